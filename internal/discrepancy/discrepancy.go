@@ -22,10 +22,12 @@ const (
 	AmountMismatch  Kind = "amount_mismatch"
 	DisputeOpen     Kind = "dispute_open"
 	MissedWebhook   Kind = "missed_webhook"
+	// UndeliveredPayment is what a payment's watch finds until a notice is delivered, and UnpaidInShop after that.
+	UndeliveredPayment Kind = "undelivered_payment"
 )
 
 // Kinds lists them all.
-var Kinds = []Kind{UnpaidInShop, RefundNotInShop, PaidTwice, AmountMismatch, DisputeOpen, MissedWebhook}
+var Kinds = []Kind{UnpaidInShop, RefundNotInShop, PaidTwice, AmountMismatch, DisputeOpen, MissedWebhook, UndeliveredPayment}
 
 // State is where a discrepancy stands.
 type State string

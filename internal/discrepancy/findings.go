@@ -48,7 +48,11 @@ func unpaid(f Finding, money ledger.Money, shop *checks.ShopOrder) Finding {
 	if money.PaidAt != 0 {
 		when = time.UnixMilli(money.PaidAt).UTC().Format(" at 15:04 UTC on 2 January")
 	}
-	f.Detail = fmt.Sprintf("%s was paid for %s%s, and %s.", f.money("Money"), f.order(), when, shopSays(shop))
+	if f.Reference == "" {
+		f.Detail = fmt.Sprintf("%s was paid%s, with no order reference.", f.money("Money"), when)
+	} else {
+		f.Detail = fmt.Sprintf("%s was paid for %s%s, and %s.", f.money("Money"), f.Reference, when, shopSays(shop))
+	}
 	return f
 }
 

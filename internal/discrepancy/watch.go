@@ -25,9 +25,25 @@ const (
 type Watch struct {
 	// From is the queue time at which the shop was last told.
 	From time.Time `json:"from"`
-	// Notices are the payment's notices of success that the shop has, or may have.
+	// Notices are the payment's notices of success that the shop has, may have, or is overdue for.
 	Notices []event.ID `json:"notices,omitempty"`
 	Repeats int        `json:"repeats,omitempty"`
+	// ReportAt is the queue time from which an UndeliveredPayment opens.
+	ReportAt time.Time `json:"report_at,omitzero"`
+}
+
+func (w *Watch) add(id event.ID) {
+	if !slices.Contains(w.Notices, id) && len(w.Notices) < keptNotices {
+		w.Notices = append(w.Notices, id)
+	}
+}
+
+// deadline is the queue time from which the watch's discrepancy opens.
+func (d *Discrepancy) deadline(policy checks.Watch) time.Time {
+	if d.Kind == UndeliveredPayment {
+		return d.Watch.ReportAt
+	}
+	return d.Watch.From.Add(policy.PaidWithin)
 }
 
 // Follow begins the watch, or gives the shop its time anew, as it has just been told of an event.
@@ -39,21 +55,19 @@ func (d *Discrepancy) Follow(e *event.Event, reference string, facts int64, poli
 	if d.State != Open {
 		d.State, d.Finding = Watching, Finding{Event: e.ID, Reference: reference, Mode: e.Notice.Mode, Facts: facts}
 	}
-	if w := &d.Watch; !slices.Contains(w.Notices, e.ID) && len(w.Notices) < keptNotices {
-		w.Notices = append(w.Notices, e.ID)
-	}
+	d.Watch.add(e.ID)
 	d.Reference, d.Watch.From = reference, now // a later notice can be the first to name the order
 	d.readLater(policy, now)
 }
 
-// readLater sets the next reading, so that one falls at the end of paid_within.
+// readLater sets the next reading, so that one falls at the deadline.
 func (d *Discrepancy) readLater(policy checks.Watch, now time.Time) {
 	age, longest := now.Sub(d.Watch.From), firstDayGap
 	if age > 24*time.Hour {
 		longest = longestGap
 	}
 	d.Due = now.Add(min(max(age/2, min(firstGap, policy.PaidWithin/2)), longest))
-	if deadline := d.Watch.From.Add(policy.PaidWithin); deadline.After(now) && deadline.Before(d.Due) {
+	if deadline := d.deadline(policy); deadline.After(now) && deadline.Before(d.Due) {
 		d.Due = deadline
 	}
 }
@@ -81,18 +95,35 @@ type Outcome struct {
 // Read judges a reading of the order that d watches. A look-up that failed says nothing about the order.
 func (d *Discrepancy) Read(r Reading) Outcome {
 	d.readLater(r.Policy, r.Now)
-	if r.Verdict.Order == nil && r.Verdict.Outcome != checks.Hold {
+	switch {
+	case d.Kind == UndeliveredPayment:
+		return d.readBeforeDelivery(r)
+	case r.failed():
 		return Outcome{}
-	}
-	if d.Kind == RefundNotInShop {
+	case d.Kind == RefundNotInShop:
 		return d.readAfterRefund(r)
+	default:
+		return d.readAfterPayment(r)
 	}
-	return d.readAfterPayment(r)
 }
 
-// timeIsUp reports whether the shop had had all of paid_within when it was asked.
+func (r Reading) failed() bool { return r.Verdict.Order == nil && r.Verdict.Outcome != checks.Hold }
+
+func (r Reading) paid() bool { return r.Verdict.Order != nil && r.Verdict.Order.Paid }
+
+// readPaid ends the watch of a payment whose order is paid, and settles its doubted attempts.
+func (d *Discrepancy) readPaid(r Reading) (o Outcome) {
+	o.Settle = slices.DeleteFunc(slices.Clone(r.Notices), func(e *event.Event) bool { return !e.Doubted })
+	// An attempt that is still running cannot be settled yet.
+	if d.State == Open || !r.anyNotice(func(e *event.Event) bool { return e.Doubted && e.Line() == event.LineAtShop }) {
+		d.Close()
+	}
+	return o
+}
+
+// timeIsUp reports whether the deadline had passed when the shop was asked.
 func (d *Discrepancy) timeIsUp(r Reading) bool {
-	if deadline := d.Watch.From.Add(r.Policy.PaidWithin); r.AskedAt.Before(deadline) {
+	if deadline := d.deadline(r.Policy); r.AskedAt.Before(deadline) {
 		if !deadline.After(r.Now) {
 			d.Due = r.Now
 		}
@@ -106,26 +137,18 @@ func (r Reading) anyNotice(is func(*event.Event) bool) bool {
 }
 
 func (d *Discrepancy) readAfterPayment(r Reading) (o Outcome) {
-	var doubted, delivered []*event.Event
-	for _, e := range r.Notices {
-		if e.Doubted {
-			doubted = append(doubted, e)
-		} else if e.Phase == event.PhaseDelivered || e.Phase == event.PhaseUnaccepted {
-			delivered = append(delivered, e)
-		}
-	}
+	delivered := slices.DeleteFunc(slices.Clone(r.Notices), func(e *event.Event) bool {
+		return e.Phase != event.PhaseDelivered && e.Phase != event.PhaseUnaccepted
+	})
 	repeatable := slices.DeleteFunc(slices.Clone(delivered), func(e *event.Event) bool { return e.Observed })
 	shop := r.Verdict.Order
 	awaiting := shop != nil && shop.Awaiting
 	switch wasDelivered := len(delivered) > 0 || d.Watch.Repeats > 0 || d.State == Open; {
-	case shop != nil && shop.Paid:
-		// An attempt that is still running cannot be settled yet.
-		if o.Settle = doubted; d.State == Open || !r.anyNotice(func(e *event.Event) bool { return e.Doubted && e.Line() == event.LineAtShop }) {
-			d.Close()
-		}
+	case r.paid():
+		return d.readPaid(r)
 	case r.Money.Refunding && !awaiting:
 		// Shops give an order with a refund or a dispute a status of its own, but this refund may yet fail.
-	case !r.Money.Kept, r.Money.GoneBack && !awaiting, !wasDelivered && len(doubted) == 0:
+	case !r.Money.Kept, r.Money.GoneBack && !awaiting, !wasDelivered && !r.anyNotice(isDoubted):
 		d.Close()
 	case !wasDelivered || !d.timeIsUp(r):
 	case !r.shouldBePaid():
@@ -141,6 +164,8 @@ func (d *Discrepancy) readAfterPayment(r Reading) (o Outcome) {
 	}
 	return o
 }
+
+func isDoubted(e *event.Event) bool { return e.Doubted }
 
 func isBeingRepeated(e *event.Event) bool {
 	return e.Condition == event.ConditionRepeat && e.State() == event.Pending

@@ -61,6 +61,7 @@ func troublesAt(v *store.View, config *Config, name string, summary *store.Summa
 			troubles[alert.Kind(state)] = trouble{Alert: alert.Alert{Count: n, Reason: fmt.Sprintf("still %s, and waiting for a person", state)}}
 		}
 	}
+	delete(discrepancies, discrepancy.UndeliveredPayment) // its event is stalled, held or dead, and is reported as that
 	for _, n := range discrepancies {
 		n += troubles[alert.KindDiscrepancy].Count
 		troubles[alert.KindDiscrepancy] = trouble{Alert: alert.Alert{Count: n, Reason: "still open, and waiting for a person"}}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/hookporter/hookporter/internal/alert"
@@ -60,6 +61,9 @@ func (c *cycle) planReviews(before, e *event.Event) {
 			return opened
 		})
 	}
+	if e.Pays() && e.Payment() != "" && (c.endpoint == nil || c.endpoint.Watch != nil) {
+		c.reviewUndelivered(before, e)
+	}
 	if c.endpoint == nil || !c.endpoint.ChecksAmounts || e.Payment() == "" {
 		return
 	}
@@ -69,10 +73,15 @@ func (c *cycle) planReviews(before, e *event.Event) {
 	}
 	// Nothing will retry an observed payment that the shop refused, so its order is watched too.
 	told := e.Phase == event.PhaseDelivered || e.Phase == event.PhaseUnaccepted && e.Source != event.SourceReconcile
-	if policy, watches := c.watchOf(); watches && e.Pays() && (finished && told || e.Doubted && !before.Doubted) {
-		c.followPayment(e, policy)
-	} else if watches && goesBack && finished {
+	switch policy, watches := c.watchOf(); {
+	case !watches:
+	case e.Pays() && (finished && told || e.Doubted && !before.Doubted):
+		c.followPayment(e, policy, told)
+	case goesBack && finished:
+		c.readAgain(e)
 		c.followReversal(e, policy)
+	case goesBack && arrived:
+		c.readAgain(e) // it waits for as long as its payment is undelivered
 	}
 }
 
@@ -99,23 +108,58 @@ func (c *cycle) reviewSums(e *event.Event, mismatch bool) {
 	}
 }
 
-func (c *cycle) followPayment(e *event.Event, policy checks.Watch) {
+// reviewPayment changes the one watch of an event's payment, which has one name under both of its kinds.
+func (c *cycle) reviewPayment(e *event.Event, change func(*discrepancy.Discrepancy)) {
+	c.review(discrepancy.UnpaidInShop, e, c.ledger.MoneyOf(e).Name, func(d *discrepancy.Discrepancy) bool {
+		change(d)
+		return false
+	})
+}
+
+// reviewUndelivered follows a payment from its first setback, so that one which goes straight through costs nothing.
+func (c *cycle) reviewUndelivered(before, e *event.Event) {
+	state := e.State()
+	if ended := state == event.Delivered || state == event.Ignored || e.Phase == event.PhaseHeldByConfirm; ended {
+		// Only an event that a person or a rule has dealt with has such steps. Any other delivery is seen by followPayment.
+		if e.OtherSteps > 0 && state != before.State() && before.Phase != "" {
+			c.reviewPayment(e, func(d *discrepancy.Discrepancy) { d.Forget(e, c.tx.Now) })
+		}
+		return
+	}
+	policy, watches := c.watchOf()
+	if !watches || !discrepancy.IsSetback(before, e, c.tx.Now) || e.Cleared < event.TaskConfirm && c.env(e, nil).Confirms {
+		return
+	}
+	since := c.tx.Now.Add(cmp.Or(before.PendingSince, c.tx.Clock).Sub(c.tx.Clock))
+	reportAt := since.Add(max(StalledAfter+c.endpoint.Delay, policy.PaidWithin))
+	c.reviewPayment(e, func(d *discrepancy.Discrepancy) {
+		d.AwaitDelivery(e, c.referenceOf(e), c.ledger.MoneyOf(e), since, reportAt)
+	})
+}
+
+// followPayment watches the order of a payment that the shop was told of or, without told, may have.
+func (c *cycle) followPayment(e *event.Event, policy checks.Watch, told bool) {
 	if reference := c.referenceOf(e); reference != "" {
-		c.review(discrepancy.UnpaidInShop, e, c.ledger.MoneyOf(e).Name, func(d *discrepancy.Discrepancy) bool {
+		c.reviewPayment(e, func(d *discrepancy.Discrepancy) {
+			if told {
+				d.Delivered(e)
+			}
 			d.Follow(e, reference, 0, policy, c.tx.Now)
-			return false
 		})
 	}
 }
 
-// followReversal watches for the shop to take back its "paid", and looks again at a payment that it never marked so.
-func (c *cycle) followReversal(e *event.Event, policy checks.Watch) {
-	c.review(discrepancy.UnpaidInShop, e, c.ledger.MoneyOf(e).Name, func(d *discrepancy.Discrepancy) bool {
+// readAgain looks at a watched payment now, as its money may have gone back.
+func (c *cycle) readAgain(e *event.Event) {
+	c.reviewPayment(e, func(d *discrepancy.Discrepancy) {
 		if !d.Due.IsZero() {
 			d.Due = c.tx.Now
 		}
-		return false
 	})
+}
+
+// followReversal watches for the shop to take back its "paid".
+func (c *cycle) followReversal(e *event.Event, policy checks.Watch) {
 	if reference := c.ledger.OrderOf(e).Reference; reference != "" {
 		c.review(discrepancy.RefundNotInShop, e, reference, func(d *discrepancy.Discrepancy) bool {
 			if facts, watches := discrepancy.WatchesRefunds(c.ledger.OrderOf(e), policy); watches {
@@ -153,6 +197,9 @@ func (c *cycle) runReviews() {
 
 func (c *cycle) saveDiscrepancy(d *discrepancy.Discrepancy, opened bool) {
 	c.tx.SaveDiscrepancy(d, opened)
+	if d.Kind == discrepancy.UndeliveredPayment {
+		return // a person has been told that its event is stalled, held or dead
+	}
 	// A recovered event that is on its way needs nobody yet.
 	if e := c.tx.Event(d.Event); opened && (d.Kind != discrepancy.MissedWebhook || e.State() != event.Pending) {
 		c.alertAboutDiscrepancy(d)

@@ -45,7 +45,7 @@ func (c *cycle) claimWatches() {
 		case watches:
 			d.Due = c.tx.Now.Add(watchClaim)
 			c.readings = append(c.readings, &reading{Discrepancy: *d, askedAt: c.tx.Now})
-		case d.State == discrepancy.Watching:
+		case d.State == discrepancy.Watching, d.Kind == discrepancy.UndeliveredPayment:
 			d.Close() // `paid` has left the config
 		}
 		c.tx.SaveDiscrepancy(d, false)
@@ -108,7 +108,12 @@ func (c *cycle) judgeReadings(readings []*reading) {
 		if d.Due.IsZero() || len(notices) == 0 {
 			continue
 		}
-		if d.Kind == discrepancy.UnpaidInShop {
+		if d.Kind == discrepancy.UndeliveredPayment && d.Name != discrepancy.Name(discrepancy.UnpaidInShop, notices[0], c.ledger.MoneyOf(notices[0]).Name) {
+			d.Close() // a later notice has given the payment its own name, under which it is watched
+			c.tx.SaveDiscrepancy(d, false)
+			continue
+		}
+		if d.Kind != discrepancy.RefundNotInShop {
 			d.Reference = cmp.Or(c.referenceOf(notices[0]), d.Reference)
 		}
 		if d.Reference != readings[i].Reference { // a later notice has named the payment's real order

@@ -14,6 +14,8 @@ type Money struct {
 	Kept, GoneBack bool
 	// Refunding says that all of that is refunds under way, which may yet fail.
 	Refunding bool
+	// NoneLeft says that all of the money has gone back, or that a failure has undone the payment.
+	NoneLeft bool
 	// Only says that the order has no other successful payment, and is no subscription.
 	Only bool
 	// ShopHas says that the shop has been told of its success, and Pending that a notice of that is on its way.
@@ -31,6 +33,7 @@ func (l Ledger) MoneyOf(e *event.Event) Money {
 		Name: at.subjectName, Price: Price{p.took(), p.Currency}, PaidAt: p.FirstPaidAt,
 		Kept: totals.Kept > 0, GoneBack: totals.Returned+p.PendingRefunds+p.Disputes > 0,
 		Refunding: p.PendingRefunds > 0 && totals.Returned+p.Disputes == 0,
+		NoneLeft:  p.takenBack() || totals.Returned > 0 && totals.Kept == 0,
 		Only:      at.Succeeded <= totals.Succeeded && !p.Recurring,
 		ShopHas:   at.subject.Shop.of(stageSucceeded) != nil, Pending: at.subject.UnfinishedSuccesses > 0,
 	}

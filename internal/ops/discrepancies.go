@@ -67,11 +67,26 @@ type Polling struct {
 	Error    string `json:"error,omitempty"`
 }
 
-func describeDiscrepancy(d *discrepancy.Discrepancy) Discrepancy {
-	return Discrepancy{
-		ID: d.ID.String(), Kind: string(d.Kind), Endpoint: d.Endpoint, Mode: string(d.Mode), Reference: d.Reference,
-		EventID: d.Event.String(), Amount: d.Amount, Currency: d.Currency, Detail: d.Detail, Since: d.Since.UTC(),
+// describeDiscrepancies reads the event of each undelivered payment, so that its detail is that of this moment.
+func (o *operator) describeDiscrepancies(v *store.View, open ...*discrepancy.Discrepancy) []Discrepancy {
+	var undelivered []event.ID
+	for _, d := range open {
+		if d.Kind == discrepancy.UndeliveredPayment {
+			undelivered = append(undelivered, d.Event)
+		}
 	}
+	v.Events(undelivered...)
+	described := make([]Discrepancy, len(open))
+	for i, d := range open {
+		described[i] = Discrepancy{
+			ID: d.ID.String(), Kind: string(d.Kind), Endpoint: d.Endpoint, Mode: string(d.Mode), Reference: d.Reference,
+			EventID: d.Event.String(), Amount: d.Amount, Currency: d.Currency, Detail: d.Detail, Since: d.Since.UTC(),
+		}
+		if e := v.Event(d.Event); e != nil && d.Kind == discrepancy.UndeliveredPayment {
+			described[i].Detail += " " + discrepancy.Fate(e, v.Endpoint(d.Endpoint).Paused, o.engine.Endpoints()[d.Endpoint] != nil)
+		}
+	}
+	return described
 }
 
 func (o *operator) Discrepancies(ctx context.Context, f DiscrepancyFilter) (DiscrepancyPage, error) {
@@ -91,45 +106,44 @@ func (o *operator) Discrepancies(ctx context.Context, f DiscrepancyFilter) (Disc
 	}
 	page := DiscrepancyPage{Discrepancies: []Discrepancy{}}
 	err = o.store.Read(ctx, func(v *store.View) {
-		for i, d := range v.OpenDiscrepancies(func(endpoint string, kind discrepancy.Kind) bool {
+		open := v.OpenDiscrepancies(func(endpoint string, kind discrepancy.Kind) bool {
 			return o.scope.Has(endpoint) && (len(f.Endpoints) == 0 || slices.Contains(f.Endpoints, endpoint)) && (f.Kind == "" || f.Kind == string(kind))
-		}, before, limit+1) {
-			if i == limit {
-				page.Next = page.Discrepancies[i-1].ID
-			} else {
-				page.Discrepancies = append(page.Discrepancies, describeDiscrepancy(d))
-			}
+		}, before, limit+1)
+		if len(open) > limit {
+			open, page.Next = open[:limit], open[limit-1].ID.String()
 		}
+		page.Discrepancies = o.describeDiscrepancies(v, open...)
 	})
 	return page, err
 }
 
-func (o *operator) openDiscrepancy(ctx context.Context, text string) (d *discrepancy.Discrepancy, err error) {
+func (o *operator) openDiscrepancy(ctx context.Context, text string) (d *discrepancy.Discrepancy, described Discrepancy, err error) {
 	if id, ok := discrepancy.ParseID(text); ok {
-		err = o.store.Read(ctx, func(v *store.View) { d = v.Discrepancy(id) })
+		err = o.store.Read(ctx, func(v *store.View) {
+			if d = v.Discrepancy(id); d != nil {
+				described = o.describeDiscrepancies(v, d)[0]
+			}
+		})
 	}
 	switch {
 	case err != nil:
-		return nil, err
 	case d == nil || !o.scope.Has(d.Endpoint):
-		return nil, fmt.Errorf("discrepancy %q: %w; it may have closed by itself", text, ErrNotFound)
+		err = fmt.Errorf("discrepancy %q: %w; it may have closed by itself", text, ErrNotFound)
 	case d.State != discrepancy.Open:
-		return nil, fmt.Errorf("%w: %s has already resolved the discrepancy", ErrRefused, d.ResolvedBy)
+		err = fmt.Errorf("%w: %s has already resolved the discrepancy", ErrRefused, d.ResolvedBy)
 	default:
-		return d, nil
+		return d, described, nil
 	}
+	return nil, Discrepancy{}, err
 }
 
 func (o *operator) Discrepancy(ctx context.Context, id string) (Discrepancy, error) {
-	d, err := o.openDiscrepancy(ctx, id)
-	if err != nil {
-		return Discrepancy{}, err
-	}
-	return describeDiscrepancy(d), nil
+	_, described, err := o.openDiscrepancy(ctx, id)
+	return described, err
 }
 
 func (o *operator) Resolve(ctx context.Context, id, by string) (Discrepancy, error) {
-	d, err := o.openDiscrepancy(ctx, id)
+	d, described, err := o.openDiscrepancy(ctx, id)
 	if err != nil {
 		return Discrepancy{}, err
 	}
@@ -137,7 +151,7 @@ func (o *operator) Resolve(ctx context.Context, id, by string) (Discrepancy, err
 	if err == nil && !resolved {
 		err = fmt.Errorf("%w: the discrepancy is no longer open", ErrRefused)
 	}
-	return describeDiscrepancy(d), err
+	return described, err
 }
 
 func (o *operator) Reconcile(ctx context.Context, name string, options reconcile.Options, progress func(*reconcile.Summary)) (*reconcile.Summary, error) {
@@ -152,14 +166,10 @@ func (o *operator) Reconcile(ctx context.Context, name string, options reconcile
 }
 
 // discrepanciesOf gives those about some events, among their endpoint's newest open ones.
-func discrepanciesOf(v *store.View, endpoint string, events []*event.Event) (found []Discrepancy) {
+func (o *operator) discrepanciesOf(v *store.View, endpoint string, events []*event.Event) []Discrepancy {
 	ids := store.IDsOf(events)
-	for _, d := range v.OpenDiscrepancies(func(name string, _ discrepancy.Kind) bool { return name == endpoint }, math.MaxInt64, MaxLimit) {
-		if slices.Contains(ids, d.Event) {
-			found = append(found, describeDiscrepancy(d))
-		}
-	}
-	return found
+	open := v.OpenDiscrepancies(func(name string, _ discrepancy.Kind) bool { return name == endpoint }, math.MaxInt64, MaxLimit)
+	return o.describeDiscrepancies(v, slices.DeleteFunc(open, func(d *discrepancy.Discrepancy) bool { return !slices.Contains(ids, d.Event) })...)
 }
 
 func (s *EndpointStatus) addReconciling(facts endpointFacts) {

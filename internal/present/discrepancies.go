@@ -19,6 +19,8 @@ var remedies = map[discrepancy.Kind]Remedy{
 	discrepancy.AmountMismatch:  {"Wrong amount", "Collect or refund the difference, and then mark this resolved.", ""},
 	discrepancy.DisputeOpen:     {"Dispute", "Answer it at your provider before its deadline.", ""},
 	discrepancy.MissedWebhook:   {"Webhook never came", "If the event is held, release it to your shop, or discard it if your shop already knows.", ops.Release},
+
+	discrepancy.UndeliveredPayment: {"Paid, but not delivered", "Mend the cause or decide about the event, or mark the order paid in your shop. This then closes by itself.", ops.Release},
 }
 
 // RemedyFor gives the remedy of a discrepancy's kind.

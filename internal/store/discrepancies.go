@@ -21,7 +21,7 @@ var (
 	selectDiscrepancies = &bulk{selectDiscrepancy + `WHERE name IN (`, "?", ")"}
 	deleteDiscrepancies = &bulk{`DELETE FROM hookporter_discrepancies WHERE name IN (`, "?", ")"}
 	saveDiscrepancies   = &bulk{`INSERT INTO hookporter_discrepancies (name, endpoint, kind, state, id, due, content) VALUES`, "(?,?,?,?,?,?,?)",
-		`ON CONFLICT (name) DO UPDATE SET state = excluded.state, id = excluded.id, due = excluded.due, content = excluded.content`}
+		`ON CONFLICT (name) DO UPDATE SET kind = excluded.kind, state = excluded.state, id = excluded.id, due = excluded.due, content = excluded.content`}
 )
 
 // storedDiscrepancy is one that a transaction has asked for.
