@@ -22,8 +22,10 @@ type probeResult struct {
 	Want   hooktest.Want `json:"want"`
 	Status int           `json:"status"`
 	Passed bool          `json:"passed"`
-	Reply  string        `json:"reply"`
-	Error  string        `json:"error,omitempty"`
+	// Known says that the probe passed only as a known and harmless fault of the preset's plugin.
+	Known bool   `json:"known,omitempty"`
+	Reply string `json:"reply"`
+	Error string `json:"error,omitempty"`
 }
 
 type verifyResult struct {
@@ -39,7 +41,9 @@ func verifyCommand() *cobra.Command {
 		Long: `Sends one genuine notice, then the forgeries that the provider's scheme can detect: no
 signature, a short one, the wrong secret, a body changed after signing, a stale timestamp. Last
 comes a signed body that is not JSON. Redirects are never followed. Where a known plugin refuses
-with a 2xx, as WooCommerce's Stripe plugin does with 204, that counts as a refusal.
+with a 2xx, as WooCommerce's Stripe plugin does with 204, that counts as a refusal. That plugin also
+answers 500 to the last request, which only someone with the secret can send. This is shown as
+known, and is no failure.
 
 Exits with 1 if the genuine notice is refused, a forgery is accepted, or anything gets a 5xx or no
 answer; otherwise with 0, or 2 on a usage error.`,
@@ -86,12 +90,16 @@ func (o *verifyOptions) run(cmd *cobra.Command, args []string) error {
 		if probe.Err != nil {
 			row.Error = probe.Err.Error()
 		}
+		outcome := verdict(judged)
+		if preset.CrashesOnMalformed && probe.Want == hooktest.WantNoCrash && probe.Answer.Status == http.StatusInternalServerError {
+			row.Passed, row.Known, outcome = true, true, "known: crashed"
+		}
 		if !row.Passed {
 			failed++
 			result.Passed = false
 		}
 		result.Probes = append(result.Probes, row)
-		rows = append(rows, []string{probe.Name, string(probe.Want), status(probe.Answer), verdict(judged), cmp.Or(row.Error, reply(probe.Answer))})
+		rows = append(rows, []string{probe.Name, string(probe.Want), status(probe.Answer), outcome, cmp.Or(row.Error, reply(probe.Answer))})
 	}
 	if err := o.show(cmd.OutOrStdout(), result, rows); err != nil || failed == 0 {
 		return err

@@ -1,6 +1,7 @@
 package kit
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -55,5 +56,29 @@ func TestVerifyKnowsAPresetsRefusals(t *testing.T) {
 		code, stdout, stderr := run(t, "verify", c.provider, "--secret", secret, "--shop", c.shop, "--to", plugin(t, c.provider, c.genuine, c.forged)+c.url)
 		assert.Equal(t, min(len(c.failure), 1), code, "%s %s\n%s%s", c.url, c.shop, stdout, stderr)
 		assert.Contains(t, stdout, c.failure)
+	}
+}
+
+func TestVerifyKnowsThatWooCommerceStripeCrashesOnASignedBodyThatIsNotJSON(t *testing.T) {
+	provider, _ := verifier.Lookup("stripe")
+	v, err := verifier.New(provider, verifier.Config{Secrets: []string{secret}})
+	require.NoError(t, err)
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if _, err := v.Verify(verifier.Request{Method: r.Method, Header: r.Header, Body: body}, time.Now()); err != nil {
+			w.WriteHeader(http.StatusUnauthorized)
+		} else if !json.Valid(body) || r.URL.Query().Has("broken") {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	})
+	for _, c := range []struct {
+		path, says string
+		code       int
+	}{
+		{"/?wc-api=wc_stripe", "known: crashed", 0}, {"/hook", "FAIL: crashed", 1}, {"/?wc-api=wc_stripe&broken", "FAIL: crashed", 1},
+	} {
+		code, stdout, stderr := run(t, "verify", "stripe", "--secret", secret, "--to", url+c.path)
+		assert.Equal(t, c.code, code, "%s\n%s%s", c.path, stdout, stderr)
+		assert.Contains(t, stdout, c.says)
 	}
 }

@@ -18,6 +18,8 @@ type Preset struct {
 	AllowGET bool
 	// ProbeEvent, if set, is a type for which the plugin's answer shows whether it took the signature.
 	ProbeEvent string
+	// CrashesOnMalformed says that the plugin answers 500 to a body that is rightly signed and is not JSON.
+	CrashesOnMalformed bool
 
 	url *urlguard.Guard
 	// handles, if set, has the only types that the plugin does anything with.

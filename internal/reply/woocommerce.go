@@ -45,8 +45,11 @@ var wooStripe = &Preset{
 	},
 	// It records the newest refund of each notice, and never reads the refunded total.
 	needsEach: pattern.List{"charge.refunded"},
-	orderID:   func(signed verifier.Request, _ *verifier.Event) string { return shopapi.StripeOrderID(signed) },
-	refuses:   func(a *Answer) bool { return a.Status == 204 || isPage(a) },
+
+	CrashesOnMalformed: true,
+
+	orderID: func(signed verifier.Request, _ *verifier.Event) string { return shopapi.StripeOrderID(signed) },
+	refuses: func(a *Answer) bool { return a.Status == 204 || isPage(a) },
 	Rules: must(Compile(
 		wooPage,
 		Rule{Verdict: Retry, Status: []int{204}, meaning: "WooCommerce Stripe refused the signature, so its webhook secret differs from this endpoint's"},
