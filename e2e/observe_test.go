@@ -346,3 +346,27 @@ func TestObserveCatchesUpWithAStoreAndACheckThatWereDown(t *testing.T) {
 	testenv.WaitFor(t, "every check to pass", all("delivered", "^$"))
 	assert.Len(t, shop.Requests(), events)
 }
+
+func TestObservedPaymentIsNeverCalledHeld(t *testing.T) {
+	t.Parallel()
+	api, shop := &hooktest.API{Key: testenv.PaystackSecret}, newRecordingShop(t)
+	confirm := block("confirm", "api_key "+testenv.PaystackSecret, "url http://"+serveOnLoopback(t, api))
+	c := testenv.StartCaddy(t, site(endpoint("/hook", "paystack", "observe", confirm), shop.Upstream), nil)
+	api.Fail(hooktest.FaultOutage)
+	for reference, status := range map[string]int{"accepted": 200, "refused": 500} {
+		shop.AnswerWith(answering(status, ""))
+		passOn(t, paystackNotice(t, "charge.success", hooktest.Payment{Reference: reference}), c, status)
+		awaitWould(t, c, "reference="+reference, "unknown")
+	}
+	for _, command := range [][]string{{"order", "accepted"}, {"order", "refused"}, {"search", "accepted"}, {"payments"}, {"export"}} {
+		shown := operate(t, c, command...)
+		assert.Contains(t, shown, "paid, check not passed", command)
+		assert.NotContains(t, shown, "held for a check", command)
+	}
+	assert.Contains(t, operate(t, c, "order", "refused"), "Your shop has not accepted 1 event")
+
+	c.Reload(site(endpoint("/hook", "paystack", confirm), shop.Upstream))
+	sendNew(t, paystackNotice(t, "charge.success", hooktest.Payment{Reference: "enforced"}), c.URL+"/hook")
+	assert.Contains(t, operate(t, c, "order", "enforced"), "paid, held for a check")
+	assert.NotContains(t, operate(t, c, "order", "accepted"), "held for a check")
+}

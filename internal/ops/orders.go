@@ -49,13 +49,20 @@ type Sum struct {
 	ChargedBack int64 `json:"charged_back"`
 	// Unchecked is money that the provider reported and a check has not passed.
 	Unchecked int64 `json:"unchecked"`
+	// Observed says that Unchecked may have gone to the shop under observe, and so cannot be called held.
+	Observed bool `json:"observed,omitempty"`
+}
+
+func sumOf(m store.Money, observed bool) Sum {
+	return Sum{m.Currency, m.Paid, m.Refunded, m.ChargedBack, m.Unchecked, observed && m.Unchecked > 0}
 }
 
 // The standings that are no status of the ledger's.
 const (
-	Unchecked       = "unchecked"
-	ChargedBack     = "charged_back"
-	PartChargedBack = "part_charged_back"
+	Unchecked         = "unchecked"
+	UncheckedObserved = "unchecked_observed"
+	ChargedBack       = "charged_back"
+	PartChargedBack   = "part_charged_back"
 )
 
 func standingOf(status ledger.Status, sums ...Sum) string {
@@ -66,6 +73,8 @@ func standingOf(status ledger.Status, sums ...Sum) string {
 		return ChargedBack
 	case status == ledger.PartRefunded && chargedBack:
 		return PartChargedBack
+	case status == ledger.AwaitingPayment && slices.ContainsFunc(sums, func(s Sum) bool { return s.Observed }):
+		return UncheckedObserved
 	case status == ledger.AwaitingPayment && unchecked:
 		return Unchecked
 	default:
@@ -86,7 +95,7 @@ func (o *operator) Orders(ctx context.Context, reference, endpoint string) ([]Or
 		for _, found := range findOrders(v, reference, scope) {
 			events := v.Select(store.Selection{Order: found.ID, Limit: orderEvents})
 			slices.Reverse(events)
-			order := describeOrder(found, reference)
+			order := describeOrder(v, found, reference)
 			order.Events, order.Discrepancies = withReceipts(v, events), o.discrepanciesOf(v, order.Endpoint, events)
 			orders = append(orders, order)
 		}
@@ -107,10 +116,12 @@ func findOrders(v *store.View, name string, scope store.Scope) []store.FoundOrde
 }
 
 // describeOrder gives an order without its events. One that has no reference goes by the name of its payment.
-func describeOrder(found store.FoundOrder, payment string) Order {
+func describeOrder(v *store.View, found store.FoundOrder, payment string) Order {
 	order := Order{Reference: cmp.Or(found.Reference, payment), Endpoint: found.Endpoint, Mode: found.Mode, Status: string(found.Status()), Sums: []Sum{}}
+	observed := slices.ContainsFunc(found.Sums, func(s ledger.Sum) bool { return s.Unchecked > 0 }) &&
+		slices.ContainsFunc(v.Select(store.Selection{Order: found.ID, Limit: orderEvents}), func(e *event.Event) bool { return e.Observed && e.Pays() })
 	for i, sum := range found.ByCurrency() {
-		if order.Sums = append(order.Sums, Sum(store.MoneyOf(sum))); i == 0 {
+		if order.Sums = append(order.Sums, sumOf(store.MoneyOf(sum), observed)); i == 0 {
 			order.Paid, order.Refunded, order.Currency = sum.Paid, sum.Refunded, sum.Currency
 		}
 	}

@@ -64,14 +64,23 @@ func (o *operator) Payments(ctx context.Context, filter PaymentFilter) (PaymentP
 	}
 	page := PaymentPage{Payments: []Payment{}}
 	err = o.readPayments(ctx, filter, func(v *store.View, selection store.PaymentSelection) {
-		for i, p := range v.Payments(selection, after, filter.OldestFirst, limit+1) {
+		payments := v.Payments(selection, after, filter.OldestFirst, limit+1)
+		for _, p := range payments {
+			if p.Unchecked > 0 {
+				v.WantEvents(p.Event)
+			}
+		}
+		v.Fetch()
+		for i, p := range payments {
 			if i == limit {
 				page.Next = page.Payments[i-1].Cursor
 				break
 			}
+			first := v.Event(p.Event)
+			sum := sumOf(p.Money, first != nil && first.Observed)
 			page.Payments = append(page.Payments, Payment{
-				Reference: p.Reference, Transaction: p.Transaction, Time: time.UnixMicro(p.At).UTC(), Sum: Sum(p.Money),
-				Status: string(p.Status), Standing: standingOf(p.Status, Sum(p.Money)), Endpoint: p.Endpoint, Mode: p.Mode,
+				Reference: p.Reference, Transaction: p.Transaction, Time: time.UnixMicro(p.At).UTC(), Sum: sum,
+				Status: string(p.Status), Standing: standingOf(p.Status, sum), Endpoint: p.Endpoint, Mode: p.Mode,
 				EventID: p.Event.String(), Cursor: fmt.Sprintf("%d.%s", p.At, p.Event),
 			})
 		}
@@ -92,8 +101,12 @@ func parsePlace(cursor string) (place store.PaymentPlace, err error) {
 func (o *operator) Totals(ctx context.Context, filter PaymentFilter) ([]Total, error) {
 	totals := []Total{}
 	err := o.readPayments(ctx, filter, func(v *store.View, selection store.PaymentSelection) {
+		var observed bool
+		for name, e := range o.engine.Endpoints() {
+			observed = observed || selection.Scope.Has(name) && e.Observe
+		}
 		for _, t := range v.PaymentTotals(selection) {
-			totals = append(totals, Total{Sum(t.Money), t.Mode, t.Payments})
+			totals = append(totals, Total{sumOf(t.Money, observed), t.Mode, t.Payments})
 		}
 	})
 	return totals, err

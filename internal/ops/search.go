@@ -53,7 +53,7 @@ func (o *operator) search(ctx context.Context, text string) (Results, error) {
 		var listed []event.ID
 		add := func(order store.FoundOrder, payment string) {
 			if order.Payments > 0 && !slices.Contains(listed, order.ID) {
-				listed, results.Orders = append(listed, order.ID), append(results.Orders, describeOrder(order, payment))
+				listed, results.Orders = append(listed, order.ID), append(results.Orders, describeOrder(v, order, payment))
 			}
 		}
 		for _, order := range findOrders(v, text, o.scope) {

@@ -16,6 +16,7 @@ var standings = map[string]Label{
 	string(ledger.Refunded):        {"refunded", Warning},
 	string(ledger.Disputed):        {"disputed", Bad},
 	ops.Unchecked:                  {"paid, held for a check", Warning},
+	ops.UncheckedObserved:          {"paid, check not passed", Warning},
 	ops.ChargedBack:                {"charged back", Bad},
 	ops.PartChargedBack:            {"part charged back", Bad},
 }
@@ -36,7 +37,11 @@ func Figures(sum ops.Sum) (figures []Figure) {
 		}
 	}
 	add("Paid", sum.Paid, sum == ops.Sum{Currency: sum.Currency})
-	add("Paid, held for a check", sum.Unchecked, false)
+	if sum.Observed {
+		add("Paid, check not passed", sum.Unchecked, false)
+	} else {
+		add("Paid, held for a check", sum.Unchecked, false)
+	}
 	add("Refunded", sum.Refunded-sum.ChargedBack, false)
 	add("Charged back", sum.ChargedBack, false)
 	return figures
@@ -44,7 +49,7 @@ func Figures(sum ops.Sum) (figures []Figure) {
 
 // Deliveries says what the shop has of an order's events, the most pressing first.
 func Deliveries(order ops.Order) (lines []Label) {
-	var received, doubtful, paused, waiting, stuck, discarded, filtered, superseded, alreadyPaid int64
+	var received, doubtful, paused, waiting, stuck, discarded, filtered, superseded, alreadyPaid, unaccepted int64
 	paymentKept, paymentSent := false, false
 	for _, e := range order.Events {
 		switch {
@@ -62,6 +67,8 @@ func Deliveries(order ops.Order) (lines []Label) {
 			filtered++
 		case e.Phase == string(event.PhaseSuperseded):
 			superseded++
+		case event.Phase(e.Phase).Unaccepted():
+			unaccepted++
 		case e.State == string(event.Ignored):
 			alreadyPaid++
 		default:
@@ -80,6 +87,7 @@ func Deliveries(order ops.Order) (lines []Label) {
 		Label
 	}{
 		{stuck, Label{"Your shop has not received %s, held or out of retries.", Bad}},
+		{unaccepted, Label{"Your shop has not accepted %s from the time of `observe`, which Hookporter does not send unasked.", Bad}},
 		{doubtful, Label{"Your shop may or may not have acted on %s.", Warning}},
 		{paused, Label{"Deliveries are paused, with %s waiting.", Warning}},
 		{waiting, Label{"Your shop has not received %s yet.", Waiting}},
