@@ -176,7 +176,7 @@ func TestUndeliveredPaymentWaitsForDelayAndPaidWithin(t *testing.T) {
 		{7 * time.Minute, paidWithin, 17 * time.Minute}, {0, 25 * time.Minute, 25 * time.Minute},
 	} {
 		t.Run(test.opens.String(), func(t *testing.T) {
-			fastForward(t, func(t *testing.T, r *rig) {
+			fastForward(t, func(_ *testing.T, r *rig) {
 				r.watch(checks.Watch{PaidWithin: test.paidWithin})
 				r.set(func(e *endpoint.Endpoint) { e.Delay = test.delay })
 				r.shopAlways(fails)
@@ -225,7 +225,7 @@ func TestWhatClosesAnUndeliveredPayment(t *testing.T) {
 		"paid leaves the config": {func(r *rig, _ *orders, _ []string) { r.set(func(e *endpoint.Endpoint) { e.Watch = nil }) }, 5 * time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) {
-			fastForward(t, func(t *testing.T, r *rig) {
+			fastForward(t, func(_ *testing.T, r *rig) {
 				shop := r.watch(alertOnly)
 				ids := []string{r.send(another("pi_1", 500)), r.send(another("pi_1", 500))}
 				r.openAfter(pastStalled, undelivered)
@@ -238,7 +238,7 @@ func TestWhatClosesAnUndeliveredPayment(t *testing.T) {
 }
 
 func TestRecoveredPaymentIsOnlyAMissedWebhook(t *testing.T) {
-	fastForward(t, func(t *testing.T, r *rig) {
+	fastForward(t, func(_ *testing.T, r *rig) {
 		r.watch(alertOnly)
 		r.shopAlways(resets)
 		a := r.arrival(payment("ORD-1"))
@@ -289,4 +289,16 @@ func TestSeveralNodesOpenOneUndeliveredPayment(t *testing.T) {
 	a.shopDoes(shop.marksPaid(accepts))
 	a.act(first, "release")
 	testenv.WaitFor(t, "it to close", func() bool { return len(b.discrepancies()) == 0 })
+}
+
+func TestPaymentThatGoesStraightThroughIsNotLookedUpBeforeItsDelivery(t *testing.T) {
+	t.Parallel()
+	trips := func(watch *checks.Watch) []int {
+		r := newRig(t, store.Config{Postgres: testenv.Postgres(t)})
+		r.watch(alertOnly)
+		r.set(func(e *endpoint.Endpoint) { e.Watch = watch })
+		s := r.stepper()
+		return []int{s.cycle(r.arrival(payment("ORD-1"))).Trips(), s.cycle().Trips()}
+	}
+	assert.Equal(t, trips(nil), trips(&alertOnly), "its arrival, and the end of its check")
 }
