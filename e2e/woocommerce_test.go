@@ -153,6 +153,41 @@ func TestWooCommerce(t *testing.T) {
 	})
 }
 
+func TestWooCommerceUnderObserve(t *testing.T) {
+	t.Parallel()
+	testenv.EachWooStorage(t, func(t *testing.T, db *testenv.WooDatabase) {
+		shop := newRecordingShop(t)
+		observing := func(provider string) string {
+			return endpoint(wooURLs[provider], provider, "observe", "confirm off",
+				block(fmt.Sprintf("order woocommerce %q", db.DSN), "table_prefix "+db.Prefix, "paid_within 300ms"))
+		}
+		s := &wooShop{testenv.StartCaddy(t, site(shop.Upstream, observing("stripe"), observing("flutterwave")), nil), shop, t}
+		pass := func(sender *hooktest.Sender, provider, event string, p hooktest.Payment, status int) {
+			shop.AnswerWith(answering(status, ""))
+			notice, err := sender.Notice(event, p)
+			require.NoError(t, err)
+			answer, err := notice.Send(t.Context(), s.URL+wooURLs[provider])
+			require.NoError(t, err)
+			require.Equal(t, status, answer.Status)
+		}
+
+		db.Add(17, "shop_order", "100", "USD", "_stripe_intent_id", "pi_short")
+		short := hooktest.Payment{Reference: "17", Transaction: "pi_short", Amount: 5000, Currency: "USD"}
+		pass(senderOf(t, "stripe", "whsec_wrong"), "stripe", "payment_intent.succeeded", short, 204)
+		for _, event := range []string{"charge.succeeded", "payment_intent.succeeded"} {
+			pass(senderOf(t, "stripe"), "stripe", event, short, 200)
+			awaitWould(t, s.Caddy, "type="+event, "held")
+		}
+		s.awaitDiscrepancy("amount_mismatch", "17", true)
+		status := operate(t, s.Caddy, "status")
+		assert.Contains(t, status, "it would have refused 1 forgery and held 1 underpayment.")
+		assert.NotContains(t, status, "answered a 2xx")
+
+		pass(senderOf(t, "flutterwave"), "flutterwave", "charge.completed", hooktest.Payment{Reference: "WOOC_99_1799060816"}, 500)
+		assert.Contains(t, s.awaitDiscrepancy("unpaid_in_shop", "99", true), "has no such order")
+	})
+}
+
 func TestWooCommercePresetsSetTheReference(t *testing.T) {
 	t.Parallel()
 	shop := newRecordingShop(t)

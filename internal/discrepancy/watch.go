@@ -171,12 +171,12 @@ func isBeingRepeated(e *event.Event) bool {
 	return e.Condition == event.ConditionRepeat && e.State() == event.Pending
 }
 
-// shouldBePaid is false for a payment that was sent although it has no order, and for a deposit.
+// shouldBePaid is false for a payment that the shop accepted although it has no order, and for a deposit.
 // A deposit is an amount_mismatch, or else a person has released it and hears only if the shop shows no sign of it.
 func (r Reading) shouldBePaid() bool {
 	shop := r.Verdict.Order
 	if shop == nil {
-		return !r.anyNotice(func(e *event.Event) bool { return e.NoOrder })
+		return !r.anyNotice(func(e *event.Event) bool { return e.NoOrder && !e.Phase.Unaccepted() })
 	}
 	return !r.Order.PaidInPart(r.Rounding) || !r.anyNotice(func(e *event.Event) bool { return e.Mismatch || e.NotTotal && !shop.Awaiting })
 }

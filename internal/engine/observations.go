@@ -32,6 +32,8 @@ const (
 	CountMissed = "missed"
 	// CountUnderpaid counts payments, each of which has at least one event that would have been held.
 	CountUnderpaid = "underpaid"
+	// CountUnderpaidAgain counts the later events of those payments.
+	CountUnderpaidAgain = "underpaid_again"
 )
 
 // Observation is a genuine request that has been passed to the shop, and what the shop made of it.

@@ -95,7 +95,9 @@ func (c *cycle) countWould(before, after *event.Event) {
 		action, _ := w.Known()
 		observed.Add(after.Received, string(action), sign)
 		observed.Add(c.tx.Clock, string(event.WouldDrop), sign*w.Dropped)
-		if w.Underpaid && !w.Later {
+		if w.Underpaid && w.Later {
+			observed.Add(after.Received, CountUnderpaidAgain, sign)
+		} else if w.Underpaid {
 			observed.Add(after.Received, CountUnderpaid, sign)
 		}
 	}

@@ -117,7 +117,8 @@ func (c *Copy) Release() { copiedBodies.Release(c.reserved) }
 // Record verifies a copy of a request that the shop has dealt with, and tells the engine what it was.
 func (e *Receiver) Record(to *engine.Engine, c *Copy, answer *delivery.Recorder, trip delivery.Trip) {
 	took, request := time.Since(c.start), c.Request
-	refuse := func(r *refusal) { to.ObserveRefusal(e.Name, r.cause, trip.Outcome == "" && answer.Status()/100 == 2) }
+	accepted := trip.Outcome == "" && answer.Status()/100 == 2 && answer.Status() != e.PresetFor(request.URI).ForgeryStatus
+	refuse := func(r *refusal) { to.ObserveRefusal(e.Name, r.cause, accepted) }
 	switch {
 	case c.missed:
 		to.ObserveMissed(e.Name)

@@ -67,7 +67,7 @@ func observedAt(state *store.Observed, clock time.Time) *Observed {
 	if o.Genuine > 0 {
 		o.Forgeries = o.Refusals[cause.SignatureMismatch]
 	}
-	o.Summary, o.Warnings = o.summary(), o.warnings(state.Mismatches, totals[engine.CountAccepted])
+	o.Summary, o.Warnings = o.summary(totals[engine.CountUnderpaidAgain]), o.warnings(state.Mismatches, totals[engine.CountAccepted])
 	return o
 }
 
@@ -77,7 +77,8 @@ func counted(n int64, noun string) string {
 	return humanize.Comma(n) + " " + english.PluralWord(int(n), noun, "")
 }
 
-func (o *Observed) summary() string {
+// summary names an underpayment once, although underpaidAgain more of its events would have been held.
+func (o *Observed) summary(underpaidAgain int64) string {
 	var parts []string
 	add := func(n int64, format, noun string) {
 		if n > 0 {
@@ -95,7 +96,7 @@ func (o *Observed) summary() string {
 	add(o.Forgeries, "refused %s", "forgery")
 	add(o.would(event.WouldRefuse)-o.Forgeries, "refused %s ("+strings.Join(causes, ", ")+")", other(o.Forgeries, "request"))
 	add(o.Underpayments, "held %s", "underpayment")
-	add(o.would(event.WouldHold)-o.Underpayments, "held %s", other(o.Underpayments, "event"))
+	add(o.would(event.WouldHold)-o.Underpayments-underpaidAgain, "held %s", other(o.Underpayments, "event"))
 	add(o.would(event.WouldFilter), "filtered %s", "event")
 	add(o.would(event.WouldSupersede), "ignored %s", "superseded event")
 	add(o.would(event.WouldReorder), "reordered %s", "late payment")

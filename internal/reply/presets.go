@@ -18,6 +18,8 @@ type Preset struct {
 	AllowGET bool
 	// ProbeEvent, if set, is a type for which the plugin's answer shows whether it took the signature.
 	ProbeEvent string
+	// ForgeryStatus, if set, is a 2xx that the plugin gives a wrong signature and nothing else.
+	ForgeryStatus int
 	// CrashesOnMalformed says that the plugin answers 500 to a body that is rightly signed and is not JSON.
 	CrashesOnMalformed bool
 

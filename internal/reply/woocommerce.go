@@ -46,7 +46,7 @@ var wooStripe = &Preset{
 	// It records the newest refund of each notice, and never reads the refunded total.
 	needsEach: pattern.List{"charge.refunded"},
 
-	CrashesOnMalformed: true,
+	ForgeryStatus: 204, CrashesOnMalformed: true,
 
 	orderID: func(signed verifier.Request, _ *verifier.Event) string { return shopapi.StripeOrderID(signed) },
 	refuses: func(a *Answer) bool { return a.Status == 204 || isPage(a) },
