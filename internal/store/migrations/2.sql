@@ -54,10 +54,11 @@ ALTER TABLE hookporter_requests ADD COLUMN full_size INT64;
 -- wake_at is the time of day at which the endpoint next has work, or zero.
 ALTER TABLE hookporter_endpoints ADD COLUMN wake_at INT64 NOT NULL DEFAULT 0;
 
+-- It is not KEYED, so that records lie in order of arrival, and those that a commit changes share a few pages.
 DROP TABLE hookporter_ledger;
 CREATE TABLE hookporter_ledger (
 	name   BYTES PRIMARY KEY,
 	record BYTES NOT NULL -- JSON
-) KEYED;
+);
 
 DELETE FROM hookporter_counts;
