@@ -123,7 +123,7 @@ func (c *cycle) startObservedChecks(due []*event.Event) {
 				continue
 			}
 			if kind := c.apply(e, event.StartObservedCheck{}, nil).Run; kind != event.NoTask {
-				t := &task{kind: kind, worker: c.worker, config: c.config, endpoint: c.endpoint, event: *e, payment: c.paymentOf(e)}
+				t := &task{kind: kind, worker: c.worker, config: c.config, endpoint: c.endpoint, event: *e, payment: new(c.paymentOf(e))}
 				c.tasks = append(c.tasks, t)
 				c.started[kind]++
 			}

@@ -39,14 +39,14 @@ func (c *cycle) wantReady() {
 	if !c.mayStart {
 		return
 	}
+	var readsAhead bool
 	for queue, size := range c.queues {
 		if queue.Phase.Ending() != event.EndsWithSlot {
 			continue
 		}
 		n := c.wanted(queue.Phase.Task())
 		if n > 0 && n <= readAhead && c.store.Shared() {
-			c.tx.WantRecords(c.upcoming)
-			n *= 2
+			readsAhead, n = true, 2*n
 		}
 		switch {
 		case n == 0:
@@ -56,6 +56,9 @@ func (c *cycle) wantReady() {
 		default:
 			c.tx.WantFirst(queue, store.Place{}, n, &c.ready)
 		}
+	}
+	if readsAhead {
+		c.tx.WantRecords(c.upcoming)
 	}
 }
 
@@ -176,7 +179,7 @@ func (c *cycle) start(e *event.Event, front []*event.Event) {
 	c.tasks = append(c.tasks, t)
 	c.started[kind]++
 	if kind != event.TaskAttempt {
-		t.payment = c.paymentOf(e)
+		t.payment = new(c.paymentOf(e))
 		return
 	}
 	notice := c.ledger.Describe(e)

@@ -28,7 +28,7 @@ type task struct {
 	event event.Event
 	// inOutage says that the task's other side was known to be down then.
 	inOutage bool
-	payment  checks.Payment
+	payment  *checks.Payment
 	attempt  delivery.Attempt
 	// reference is set for an attempt at a payment whose order's status can be read. readsFirst says
 	// to read it before sending, and wasUnpaid that its being paid afterwards would settle a doubt.
@@ -122,9 +122,9 @@ func containCheck(check func() checks.Verdict) (verdict checks.Verdict) {
 
 func (t *task) check() checks.Verdict {
 	if t.kind == event.TaskConfirm {
-		return t.endpoint.Checker.Confirm(t.worker.open, t.payment)
+		return t.endpoint.Checker.Confirm(t.worker.open, *t.payment)
 	}
-	return t.endpoint.Checker.Order(t.worker.open, t.payment)
+	return t.endpoint.Checker.Order(t.worker.open, *t.payment)
 }
 
 // deliver gives the shop its timeout, and as long again for a late answer.

@@ -2,6 +2,7 @@ package event
 
 import (
 	"fmt"
+	"sync"
 	"time"
 )
 
@@ -46,15 +47,20 @@ type Effects struct {
 // transition is an event while Apply works on it.
 type transition struct {
 	Event
-	env     *Env
+	env     Env
 	effects Effects
 }
+
+// transitions are reused, as each is a kilobyte and every event has several.
+var transitions = sync.Pool{New: func() any { return new(transition) }}
 
 // Apply gives the event as it is after an input, and what must be done about that. Every change
 // to an event's phase goes through it.
 func Apply(e Event, input Input, env Env) (Event, Effects) {
-	t := transition{Event: e, env: &env}
-	input.apply(&t)
+	t := transitions.Get().(*transition)
+	defer transitions.Put(t)
+	t.Event, t.env, t.effects = e, env, Effects{}
+	input.apply(t)
 	switch {
 	case t.effects.Refusal != "":
 		return e, Effects{Refusal: t.effects.Refusal}

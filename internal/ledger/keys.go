@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -45,8 +46,9 @@ func nameless(n *verifier.Event) bool {
 
 // Keys adds the keys of the records that the event itself names.
 func Keys(keys []string, e *event.Event) []string {
-	for _, name := range [...]string{e.Reference, e.Subject(), e.Notice.Alias} {
-		if name != "" {
+	names := [...]string{e.Reference, e.Subject(), e.Notice.Alias}
+	for i, name := range names {
+		if name != "" && !slices.Contains(names[:i], name) {
 			keys = append(keys, key(e, name))
 		}
 	}
@@ -59,7 +61,7 @@ func Keys(keys []string, e *event.Event) []string {
 	return keys
 }
 
-// LinkedKeys adds the keys of the records that the event's own records lead to, as far as loaded
+// LinkedKeys adds the keys of the other records that the event's own lead to, as far as loaded
 // has those. It is complete once every key that it gives has been loaded, which takes two rounds at most.
 func LinkedKeys(keys []string, e *event.Event, loaded func(key string) *Record) []string {
 	for _, name := range [...]string{e.Subject(), e.Notice.Alias} {
@@ -71,7 +73,7 @@ func LinkedKeys(keys []string, e *event.Event, loaded func(key string) *Record) 
 			keys = append(keys, key(e, record.SameAs))
 			record = loaded(key(e, record.SameAs))
 		}
-		if record != nil && record.Subject != nil && record.Subject.Reference != "" {
+		if record != nil && record.Subject != nil && record.Subject.Reference != "" && record.Subject.Reference != e.Reference {
 			keys = append(keys, key(e, record.Subject.Reference))
 		}
 	}

@@ -62,14 +62,20 @@ func weakReference(e *event.Event) bool {
 func (l Ledger) find(e *event.Event, name string) (at entry) {
 	at.reference = e.Reference
 	if name != "" {
-		if same := l.Record(key(e, name)).SameAs; same != "" {
-			name = same
-		}
 		at.subjectName, at.subjectKey = name, key(e, name)
-		if at.subject = l.Record(at.subjectKey).Subject; at.subject == nil {
+		record := l.Record(at.subjectKey)
+		if record.SameAs != "" {
+			at.subjectName, at.subjectKey = record.SameAs, key(e, record.SameAs)
+			record = l.Record(at.subjectKey)
+		}
+		if at.subject = record.Subject; at.subject == nil {
 			return at
 		}
 		at.Order, at.orderKey, at.reference = at.subject.Own, at.subjectKey, at.subject.Reference
+		if at.reference == at.subjectName {
+			at.Order = record.Order
+			return at
+		}
 	}
 	if at.reference != "" {
 		at.orderKey = key(e, at.reference)

@@ -13,6 +13,9 @@ import (
 const (
 	eventColumns = `id, endpoint, received_at, content, order_id, rank, phase, due, pending_since, progress`
 	selectEvent  = `SELECT ` + eventColumns + ` FROM hookporter_events `
+	// An order's events are the one that began it, which its id finds, and the later ones, which the indexes find.
+	beganOrder  = `id = ? AND order_id + 0 = id`
+	joinedOrder = `order_id = ? AND order_id <> id`
 )
 
 var (
@@ -30,7 +33,9 @@ type storedEvent struct {
 	countedState   event.State
 	countedQueue   Queue
 	isNew, unsaved bool
-	recordKeys     []string
+	// used says that the present transaction has read or saved it.
+	used       bool
+	recordKeys []string
 }
 
 // WantEvents asks for those of the events that are not loaded yet.
@@ -41,7 +46,9 @@ func (v *View) WantEvents(ids ...event.ID) {
 			missing = append(missing, int64(id))
 		}
 	}
-	v.queueBulk(selectEvents, missing, v.scanEventsTo(nil))
+	if len(missing) > 0 {
+		v.queueBulk(selectEvents, missing, v.scanEventsTo(nil))
+	}
 }
 
 // Event gives an event that has been loaded, and the same pointer each time. It is nil for any other.
@@ -67,24 +74,28 @@ func (v *View) Events(ids ...event.ID) []*event.Event {
 
 // scanEventsTo loads events, and adds them to found unless that is nil.
 func (v *View) scanEventsTo(found *[]*event.Event) func(row) error {
+	var id, received, order, rank, due, pendingSince int64
+	var endpoint, phase string
+	var content, progress []byte
+	columns := []any{&id, &endpoint, &received, &content, &order, &rank, &phase, &due, &pendingSince, &progress}
 	return func(r row) error {
-		e := &storedEvent{}
-		var received, due, pendingSince int64
-		var content, progress []byte
-		if err := r.Scan((*int64)(&e.ID), &e.Endpoint, &received, &content, (*int64)(&e.Order), &e.Rank,
-			(*string)(&e.Phase), &due, &pendingSince, &progress); err != nil {
+		if err := r.Scan(columns...); err != nil {
 			return err
 		}
-		if v.events[e.ID] == nil {
-			e.Received, e.Due, e.PendingSince = time.UnixMicro(received), timeOf(due), timeOf(pendingSince)
+		e := v.events[event.ID(id)]
+		if e == nil {
+			e = &storedEvent{Event: event.Event{
+				ID: event.ID(id), Endpoint: endpoint, Received: time.UnixMicro(received), Order: event.ID(order), Rank: rank,
+				Phase: event.Phase(phase), Due: timeOf(due), PendingSince: timeOf(pendingSince),
+			}}
 			if err := errors.Join(json.Unmarshal(content, &e.Content), json.Unmarshal(progress, &e.Progress)); err != nil {
 				return fmt.Errorf("reading event %s: %w", e.ID, err)
 			}
 			e.countedState, e.countedQueue = e.State(), QueueOf(&e.Event)
 			v.events[e.ID] = e
 		}
-		if found != nil {
-			*found = append(*found, v.Event(e.ID))
+		if e.used = true; found != nil {
+			*found = append(*found, &e.Event)
 		}
 		return nil
 	}
@@ -124,7 +135,7 @@ func (tx *Tx) addEvent(e event.Event) *event.Event {
 // Save keeps the changes made to an event so far.
 func (tx *Tx) Save(e *event.Event) {
 	stored := tx.events[e.ID]
-	if !stored.unsaved {
+	if stored.used = true; !stored.unsaved {
 		stored.unsaved = true
 		tx.unsavedEvents = append(tx.unsavedEvents, stored)
 	}
@@ -135,7 +146,9 @@ func (tx *Tx) Save(e *event.Event) {
 // moveEvents gives the events about a subject to another order.
 func (tx *Tx) moveEvents(subjects []string, from, to event.ID) {
 	for _, subject := range subjects {
-		tx.change(`UPDATE hookporter_events SET order_id = ? WHERE order_id = ? AND subject = ?`, int64(to), int64(from), subject)
+		for _, inOrder := range [...]string{beganOrder, joinedOrder} {
+			tx.change(`UPDATE hookporter_events SET order_id = ? WHERE `+inOrder+` AND subject = ?`, int64(to), int64(from), subject)
+		}
 	}
 	for _, e := range tx.events {
 		if e.Order == from && slices.Contains(subjects, e.Subject()) {
@@ -145,9 +158,16 @@ func (tx *Tx) moveEvents(subjects []string, from, to event.ID) {
 }
 
 func (tx *Tx) flushEvents() {
-	var inserts, updates []any
+	const insertWidth, updateWidth = 16, 8
+	added := 0
 	for _, e := range tx.unsavedEvents {
-		changing := [...]any{
+		if e.isNew {
+			added++
+		}
+	}
+	inserts, updates := make([]any, 0, insertWidth*added), make([]any, 0, updateWidth*(len(tx.unsavedEvents)-added))
+	for _, e := range tx.unsavedEvents {
+		changing := [updateWidth]any{
 			int64(e.ID), string(e.State()), string(e.Phase), int64(e.countedQueue.Priority), micros(e.Due),
 			int64(e.Line()), micros(e.PendingSince), tx.encode(&e.Progress),
 		}

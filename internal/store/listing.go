@@ -106,7 +106,9 @@ func (v *View) ranges(s Selection) (ranges []idRange) {
 			orders = v.orderIDs(s)
 		}
 		for _, order := range orders {
-			add("order_id = ? AND ? IN ('', state) AND ? IN ('', type, kind)", int64(order), string(s.State), s.Type)
+			for _, inOrder := range [...]string{beganOrder, joinedOrder} {
+				add(inOrder+" AND ? IN ('', state) AND ? IN ('', type, kind)", int64(order), string(s.State), s.Type)
+			}
 		}
 	case s.Scope == nil && s.State == "" && s.Endpoint == "" && s.Type == "":
 		add("TRUE")

@@ -18,7 +18,10 @@ const (
 	selectReversals = selectEvent + `WHERE line = 5 AND order_id = ? AND subject = ? ORDER BY rank, id LIMIT ? + 0`
 )
 
-var selectLines = &bulk{selectEvent + `WHERE line > 0 AND order_id IN (`, "?", ")"}
+var (
+	selectFirsts = &bulk{selectEvent + `WHERE line > 0 AND order_id + 0 = id AND id IN (`, "?", ")"}
+	selectLines  = &bulk{selectEvent + `WHERE line > 0 AND order_id <> id AND order_id IN (`, "?", ")"}
+)
 
 // Place is where an event stands in its queue. The store keeps this JSON form.
 type Place struct {
@@ -107,20 +110,24 @@ func (tx *Tx) Fronts(orders map[event.ID]SharedOrder) map[event.ID][]*event.Even
 	for _, e := range tx.events {
 		loaded[e.Order]++
 	}
-	var short []any
+	var firsts, short []any
 	for order, shared := range orders {
+		if tx.events[order] == nil {
+			firsts = append(firsts, int64(order))
+		}
 		if shared.Unfinished <= shortOrder+loaded[order] {
 			short = append(short, int64(order))
 			continue
 		}
 		for _, line := range event.Lines {
-			tx.queue(selectEvent+`WHERE line > 0 AND order_id = ? AND line = ? ORDER BY rank, id LIMIT ? + 0`,
+			tx.queue(selectEvent+`WHERE line > 0 AND `+joinedOrder+` AND line = ? ORDER BY rank, id LIMIT ? + 0`,
 				tx.scanEventsTo(nil), int64(order), int64(line), loaded[order]+frontEvents)
 		}
 		for _, payment := range slices.Compact(slices.Sorted(slices.Values(shared.Payments))) {
 			tx.queue(selectReversals, tx.scanEventsTo(nil), int64(order), payment, loaded[order]+frontEvents)
 		}
 	}
+	tx.queueBulk(selectFirsts, firsts, tx.scanEventsTo(nil))
 	tx.queueBulk(selectLines, short, tx.scanEventsTo(nil))
 	tx.Fetch()
 

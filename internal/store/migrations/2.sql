@@ -38,9 +38,10 @@ CREATE TABLE hookporter_events (
 	progress      BYTES NOT NULL  -- JSON
 );
 CREATE INDEX hookporter_events_list ON hookporter_events (state, endpoint, type, kind, id);
-CREATE INDEX hookporter_events_order ON hookporter_events (order_id, id);
 CREATE INDEX hookporter_events_queue ON hookporter_events (endpoint, phase, priority, due, id) WHERE due > 0;
-CREATE INDEX hookporter_events_line ON hookporter_events (order_id, line, rank, id) WHERE line > 0;
+-- An order has the id of the event that began it, which is most often its only one. These two indexes leave that event out.
+CREATE INDEX hookporter_events_order ON hookporter_events (order_id, id) WHERE order_id <> id;
+CREATE INDEX hookporter_events_line ON hookporter_events (order_id, line, rank, id) WHERE line > 0 AND order_id <> id;
 CREATE INDEX hookporter_events_reversals ON hookporter_events (order_id, subject, rank, id) WHERE line = 5;
 CREATE INDEX hookporter_events_pending ON hookporter_events (endpoint, pending_since) WHERE pending_since > 0;
 
