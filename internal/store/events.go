@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,6 +37,8 @@ type storedEvent struct {
 	// used says that the present transaction has read or saved it.
 	used       bool
 	recordKeys []string
+	// progress is the form in which Progress was last read or written.
+	progress []byte
 }
 
 // WantEvents asks for those of the events that are not loaded yet.
@@ -88,7 +91,11 @@ func (v *View) scanEventsTo(found *[]*event.Event) func(row) error {
 				ID: event.ID(id), Endpoint: endpoint, Received: time.UnixMicro(received), Order: event.ID(order), Rank: rank,
 				Phase: event.Phase(phase), Due: timeOf(due), PendingSince: timeOf(pendingSince),
 			}}
-			if err := errors.Join(json.Unmarshal(content, &e.Content), json.Unmarshal(progress, &e.Progress)); err != nil {
+			e.progress = progress
+			// After a restore, another event may have had this id.
+			if earlier := v.earlier.events[e.ID]; earlier != nil && earlier.Received.Equal(e.Received) && bytes.Equal(earlier.progress, progress) {
+				e.Content, e.Progress = earlier.Content, earlier.Progress
+			} else if err := errors.Join(json.Unmarshal(content, &e.Content), json.Unmarshal(progress, &e.Progress)); err != nil {
 				return fmt.Errorf("reading event %s: %w", e.ID, err)
 			}
 			e.countedState, e.countedQueue = e.State(), QueueOf(&e.Event)
@@ -167,9 +174,10 @@ func (tx *Tx) flushEvents() {
 	}
 	inserts, updates := make([]any, 0, insertWidth*added), make([]any, 0, updateWidth*(len(tx.unsavedEvents)-added))
 	for _, e := range tx.unsavedEvents {
+		e.progress = tx.encode(&e.Progress)
 		changing := [updateWidth]any{
 			int64(e.ID), string(e.State()), string(e.Phase), int64(e.countedQueue.Priority), micros(e.Due),
-			int64(e.Line()), micros(e.PendingSince), tx.encode(&e.Progress),
+			int64(e.Line()), micros(e.PendingSince), e.progress,
 		}
 		if e.isNew {
 			inserts = append(append(inserts, changing[:]...), e.Endpoint, e.Notice.Type, string(e.Notice.Kind),

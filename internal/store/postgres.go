@@ -5,14 +5,12 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/hookporter/hookporter/internal/pgurl"
@@ -68,6 +66,8 @@ type postgresDatabase struct {
 	settings string
 	writers  chan struct{}
 	writing  sync.RWMutex
+	// caches has a *cache for each endpoint, which a transaction takes out and, if it commits, puts back.
+	caches sync.Map
 }
 
 func newPostgres(s *Store, url string) *postgresDatabase {
@@ -87,9 +87,9 @@ func (d *postgresDatabase) open() (*sql.DB, error) {
 		config.RuntimeParams["application_name"] = "hookporter"
 	}
 	d.settings = pgurl.TakeSettings(config)
-	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(context.Context, *pgx.Conn) error {
+	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 		d.store.generation.Add(1)
-		return nil
+		return allowPreparing(ctx, conn.PgConn())
 	}))
 	db.SetMaxIdleConns(maxWriters + maxReaders + 1)
 	db.SetConnMaxIdleTime(time.Minute)
@@ -128,10 +128,19 @@ func (d *postgresDatabase) tryWrite(ctx context.Context, endpoint string, work f
 		return false, err
 	}
 	defer writer.close(false)
+	// A cycle's statements are few and always the same, and cost the server more to plan than to run.
+	writer.conn = postgresConn{pooled: writer.pooled, settings: d.settings, prepares: true}
 	writer.queueAll(postgres.beginWrite)
-	d.store.newTx(writer, newCache(), endpoint).run(work)
+	rows := newCache()
+	if left, ok := d.caches.LoadAndDelete(endpoint); ok {
+		rows = left.(*cache)
+	}
+	d.store.newTx(writer, rows, endpoint).run(work)
 	beforeCommit := writer.err
-	writer.commit()
+	if writer.commit(); writer.err == nil {
+		rows.trim()
+		d.caches.Store(endpoint, rows.unsure())
+	}
 
 	refusal, refused := errors.AsType[*pgconn.PgError](writer.err)
 	if refused && refusal.Code == uniqueViolation && refusal.TableName == "hookporter_events" {
@@ -171,77 +180,5 @@ func (d *postgresDatabase) close() error {
 }
 
 func (d *postgresDatabase) adapt(pooled *sql.Conn) conn {
-	return postgresConn{pooled, d.settings}
-}
-
-// postgresConn pipelines unnamed statements. They leave nothing on the server, so they work through a pooler.
-type postgresConn struct {
-	pooled   *sql.Conn
-	settings string
-}
-
-var allBinary = []int16{pgtype.BinaryFormatCode}
-
-func (c postgresConn) send(ctx context.Context, statements []statement) error {
-	if c.settings != "" {
-		at := 0
-		if strings.HasPrefix(statements[0].query, "BEGIN") {
-			at = 1
-		}
-		statements = slices.Insert(statements, at, statement{sqlText: sqlText{query: c.settings}})
-	}
-	return c.pooled.Raw(func(raw any) error {
-		conn := raw.(*stdlib.Conn).Conn()
-		var batch pgconn.Batch
-		for _, st := range statements {
-			values, types, err := encodeArgs(conn.TypeMap(), st.args)
-			if err != nil {
-				return err
-			}
-			batch.ExecParams(postgres.spell(st.sqlText), values, types, allBinary[:min(len(values), 1)], allBinary)
-		}
-		results := conn.PgConn().ExecBatch(ctx, &batch)
-		var scanErr error
-		for i := 0; results.NextResult(); i++ {
-			r := postgresRow{results.ResultReader(), conn.TypeMap()}
-			for r.NextRow() {
-				if scan := statements[i].scan; scan != nil && scanErr == nil {
-					scanErr = scan(r)
-				}
-			}
-			_, _ = r.Close() // results keeps the error
-		}
-		return errors.Join(results.Close(), scanErr)
-	})
-}
-
-func (postgresConn) release() {}
-
-// encodeArgs names each parameter's type, so that the server need not be asked for it first.
-func encodeArgs(types *pgtype.Map, args []any) (values [][]byte, oids []uint32, err error) {
-	values, oids = make([][]byte, len(args)), make([]uint32, len(args))
-	for i, arg := range args {
-		switch arg := arg.(type) {
-		case nil:
-		case string:
-			values[i], oids[i] = append([]byte{}, arg...), pgtype.TextOID
-		case []byte:
-			values[i], oids[i] = arg, pgtype.ByteaOID
-		default:
-			oids[i] = pgtype.Int8OID
-			if values[i], err = types.Encode(oids[i], pgtype.BinaryFormatCode, arg, nil); err != nil {
-				return nil, nil, err
-			}
-		}
-	}
-	return values, oids, nil
-}
-
-type postgresRow struct {
-	*pgconn.ResultReader
-	types *pgtype.Map
-}
-
-func (r postgresRow) Scan(into ...any) error {
-	return pgx.ScanRow(r.types, r.FieldDescriptions(), r.Values(), into...)
+	return postgresConn{pooled: pooled, settings: d.settings}
 }

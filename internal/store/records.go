@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -15,6 +16,12 @@ var (
 	saveRecords   = &bulk{`INSERT INTO hookporter_ledger (name, record) VALUES`, "(?,?)",
 		`ON CONFLICT (name) DO UPDATE SET record = excluded.record`}
 )
+
+// storedRecord is a record with the form in which it was last read or written.
+type storedRecord struct {
+	ledger.Record
+	encoded []byte
+}
 
 // Ledger reads the ledger.
 func (v *View) Ledger() ledger.Ledger {
@@ -34,15 +41,21 @@ func (v *View) wantRecords(keys []string) bool {
 	var missing []any
 	for _, key := range keys {
 		if v.records[key] == nil {
-			v.records[key], missing = &ledger.Record{}, append(missing, []byte(key))
+			v.records[key], missing = &storedRecord{}, append(missing, []byte(key))
 		}
 	}
 	v.queueBulk(selectRecords, missing, func(r row) error {
-		var key, record []byte
-		if err := r.Scan(&key, &record); err != nil {
+		var key, encoded []byte
+		if err := r.Scan(&key, &encoded); err != nil {
 			return err
 		}
-		return json.Unmarshal(record, v.records[string(key)])
+		record := v.records[string(key)]
+		if earlier := v.earlier.records[string(key)]; earlier != nil && bytes.Equal(earlier.encoded, encoded) {
+			*record = *earlier
+			return nil
+		}
+		record.encoded = encoded
+		return json.Unmarshal(encoded, &record.Record)
 	})
 	return len(missing) > 0
 }
@@ -69,15 +82,13 @@ func (v *View) FetchRecords(events []*event.Event) {
 	}
 }
 
-func (v *View) loadedRecord(key string) *ledger.Record { return v.records[key] }
-
 // Record implements ledger.Records. One that was not fetched ahead costs a round trip.
 func (v *View) Record(key string) *ledger.Record {
 	if v.records[key] == nil {
 		v.wantRecords([]string{key})
 		v.Fetch()
 	}
-	return v.records[key]
+	return v.loadedRecord(key)
 }
 
 // SaveRecord implements ledger.Records, for a ledger that is only read.
@@ -93,7 +104,9 @@ func (tx *Tx) SaveRecord(key string) {
 func (tx *Tx) flushRecords() {
 	args := make([]any, 0, 2*len(tx.unsavedRecords))
 	for _, key := range slices.Sorted(maps.Keys(tx.unsavedRecords)) {
-		args = append(args, []byte(key), tx.encode(tx.records[key]))
+		record := tx.records[key]
+		record.encoded = tx.encode(&record.Record)
+		args = append(args, []byte(key), record.encoded)
 	}
 	tx.changeBulk(saveRecords, args)
 }

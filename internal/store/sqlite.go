@@ -147,7 +147,7 @@ func (d *sqliteDatabase) commit(group []*sqliteWrite) (err error) {
 			return tx.err
 		}
 		pages += tx.pages()
-		tx.trimCache()
+		tx.trim()
 	}
 	d.writer.commit()
 	d.checkpointer.logged(pages)

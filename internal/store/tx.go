@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/hookporter/hookporter/internal/event"
-	"github.com/hookporter/hookporter/internal/ledger"
 )
 
 // Tx is a write transaction of one endpoint. It keeps its changes in memory, and sends them with
@@ -115,31 +114,4 @@ func (tx *Tx) pages() int {
 	}
 	const everyCommit, pageSize = 12, 4096
 	return everyCommit + tx.rows/4 + len(tx.newRequests) + tx.bytes/pageSize
-}
-
-// keptReady bounds the events that wait for a slot and stay decoded until the next transaction.
-const keptReady = 64
-
-// trimCache keeps for the next transaction only what is likely to be wanted again: the events whose
-// tasks are running, some that this one left waiting for a slot, and their records.
-func (tx *Tx) trimCache() {
-	kept := make(map[string]*ledger.Record, min(len(tx.records), 4*keptReady))
-	ready := 0
-	for id, e := range tx.events {
-		if ending := e.Phase.Ending(); ending == event.EndsWithSlot && e.used && ready < keptReady {
-			ready++
-		} else if ending != event.EndsWithResult {
-			delete(tx.events, id)
-			continue
-		}
-		if e.used = false; e.recordKeys == nil {
-			e.recordKeys = ledger.LinkedKeys(ledger.Keys(nil, &e.Event), &e.Event, tx.loadedRecord)
-		}
-		for _, key := range e.recordKeys {
-			if record := tx.records[key]; record != nil {
-				kept[key] = record
-			}
-		}
-	}
-	tx.records = kept
 }

@@ -2,9 +2,6 @@ package store
 
 import (
 	"time"
-
-	"github.com/hookporter/hookporter/internal/event"
-	"github.com/hookporter/hookporter/internal/ledger"
 )
 
 // View reads the store as it is at one moment. A method whose name begins with Want only asks,
@@ -17,17 +14,6 @@ type View struct {
 	Clock time.Time
 	// allEndpoints says that the cache has every endpoint's state.
 	allEndpoints bool
-}
-
-// cache holds rows as decoded.
-type cache struct {
-	events    map[event.ID]*storedEvent
-	records   map[string]*ledger.Record
-	endpoints map[string]*Endpoint
-}
-
-func newCache() *cache {
-	return &cache{events: map[event.ID]*storedEvent{}, records: map[string]*ledger.Record{}, endpoints: map[string]*Endpoint{}}
 }
 
 func (v *View) wantClock(s *Store) {
