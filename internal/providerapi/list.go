@@ -23,6 +23,8 @@ const (
 	rateLimitedTries = 4
 	firstPause       = 2 * time.Second
 	longestPause     = time.Minute
+	// mostUrgent is how many requests may go ahead of the pace. It covers one trial of each list.
+	mostUrgent = 5
 	// A refund or dispute is listed by its creation, and may end this much later.
 	refundSpan  = 30 * 24 * time.Hour
 	disputeSpan = 120 * 24 * time.Hour
@@ -59,6 +61,8 @@ type Query struct {
 	Accounts []string
 	// Currencies are those that the shop takes, in case Flutterwave lists only naira unasked.
 	Currencies []string
+	// urgent sends a few requests without waiting, and leaves a poll to wait for them.
+	urgent bool
 }
 
 // Record is something that the provider has sent a webhook for, or should have.
@@ -188,7 +192,9 @@ func (l *listing) get(target string, header http.Header) (lookup.Response, error
 	pause := c.firstPause
 	for try := 1; ; try++ {
 		l.onlyThisRoute = false
-		if err := c.limiters[l.Mode == verifier.ModeTest].Wait(l.ctx); err != nil {
+		if limiter := c.limiters[l.Mode == verifier.ModeTest]; l.urgent && limiter.Tokens() > -mostUrgent {
+			limiter.Reserve()
+		} else if err := limiter.Wait(l.ctx); err != nil {
 			return lookup.Response{}, lookup.NoAnswer(l.ctx, c.api.name+"'s API", err)
 		}
 		ctx, cancel := context.WithTimeout(l.ctx, c.pageTimeout)

@@ -269,6 +269,26 @@ func TestShortRateLimitIsWaitedOut(t *testing.T) {
 	})
 }
 
+func TestTrialOfTheListsGoesAheadOfAPoll(t *testing.T) {
+	eachStandIn(t, func(t *testing.T, s standIn, provider string) {
+		c := clientOf(t, provider, Config{APIKey: secret}, s.ServeHTTP)
+		// A poll has used the allowance up, and waits for more than the test will.
+		limiter := rate.NewLimiter(rate.Every(time.Hour), 1)
+		limiter.Reserve()
+		limiter.Reserve()
+		c.limiters[false] = limiter
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		require.NoError(t, c.TryLists(ctx, ""))
+
+		var err error
+		for range mostUrgent {
+			err = c.TryLists(ctx, "")
+		}
+		assert.Error(t, err, "trials that follow each other keep to the pace")
+	})
+}
+
 func TestPaceIsWithinThePublishedLimits(t *testing.T) {
 	for _, c := range []struct {
 		provider string
@@ -280,7 +300,7 @@ func TestPaceIsWithinThePublishedLimits(t *testing.T) {
 			client, err := New(c.provider, Config{APIKey: secret})
 			require.NoError(t, err)
 			start := time.Now()
-			for range c.limit {
+			for range c.limit + 1 - mostUrgent {
 				require.NoError(t, client.limiters[c.test].Wait(t.Context()))
 			}
 			assert.Greater(t, time.Since(start), c.per, "%+v", c)

@@ -23,7 +23,7 @@ func (c *Client) TryLookup(ctx context.Context, mode verifier.Mode) error {
 // TryLists reads each of the provider's lists for the present moment, as a key may be allowed only some.
 func (c *Client) TryLists(ctx context.Context, mode verifier.Mode) error {
 	now := time.Now()
-	for _, err := range c.List(ctx, Query{From: now.Add(-time.Second), To: now, Mode: mode, Types: []string{"charge.succeeded"}}) {
+	for _, err := range c.List(ctx, Query{From: now.Add(-time.Second), To: now, Mode: mode, Types: []string{"charge.succeeded"}, urgent: true}) {
 		if err != nil {
 			return err
 		}
