@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/hookporter/hookporter/internal/event"
 	"github.com/hookporter/hookporter/internal/store"
@@ -15,10 +16,28 @@ type job struct {
 	events []event.ID
 	do     func(*cycle)
 	done   chan error
+
+	// mu is held while do runs, so that a caller which gives up knows that it has ended.
+	mu        sync.Mutex
+	abandoned bool
 }
 
-// inCycle runs do within an endpoint's next cycle, and returns once that has committed. A job is
-// run even if its caller has given up, and perhaps twice, so only a nil error makes its results good.
+func (j *job) run(c *cycle) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !j.abandoned {
+		j.do(c)
+	}
+}
+
+func (j *job) abandon() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.abandoned = true
+}
+
+// inCycle runs do within an endpoint's next cycle, and returns once that has committed. It may run
+// do twice, but never after it has returned. After an error the changes may have been made all the same.
 func (e *Engine) inCycle(ctx context.Context, endpoint string, events []event.ID, do func(*cycle)) error {
 	j := &job{events: events, do: do, done: make(chan error, 1)}
 	if !e.worker(endpoint).post(func(todo *work) { todo.jobs = append(todo.jobs, j) }) {
@@ -28,6 +47,7 @@ func (e *Engine) inCycle(ctx context.Context, endpoint string, events []event.ID
 	case err := <-j.done:
 		return err
 	case <-ctx.Done():
+		j.abandon()
 		return ctx.Err()
 	}
 }

@@ -72,7 +72,7 @@ func (c *cycle) run() {
 	c.recordReports()
 	c.endWaits(waiting)
 	for _, j := range c.todo.jobs {
-		j.do(c)
+		j.run(c)
 	}
 	c.admitArrivals()
 	c.countDuplicates()

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -154,4 +155,14 @@ func TestMovedAndCopiedStoresCarryOn(t *testing.T) {
 			assert.Equal(t, "part_refunded", next.order("ORD-0").Status)
 		})
 	}
+}
+
+func TestActionWhoseCallerHasGivenUpIsNotCarriedOutLater(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, store.Config{SQLite: filepath.Join(t.TempDir(), "events.db")})
+	s := r.stepper()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	require.ErrorIs(t, r.engine.Pause(ctx, r.endpoint.Name, true), context.Canceled)
+	assert.False(t, s.cycle().State.Paused)
 }

@@ -83,11 +83,8 @@ func (r Reconciler) holding(ctx context.Context, e *endpoint.Endpoint, scheduled
 			was = past{*p.Polling, p.Past}
 		}
 		return wait == 0
-	}); err != nil {
-		return 0, err // the change may still be running, so wait is not read
-	}
-	if wait > 0 {
-		return wait, nil
+	}); err != nil || wait > 0 {
+		return wait, err
 	}
 
 	working, stop := context.WithCancel(ctx)
