@@ -57,7 +57,7 @@ func (s setup) caddyfile(shop *shop) string {
 			s.settings += fmt.Sprint("\nconcurrency ", cmp.Or(s.concurrency, 64))
 		}
 		for _, path := range s.paths() {
-			directives += fmt.Sprintf("hookporter %s %s {\nname %s\nsecret %s\n%s\n}\n", path, provider, path[1:], secretOf(provider), s.settings)
+			directives += fmt.Sprintf("hookporter %s %s {\nname %s\nsecret %s\n%s\n}\n", path, provider, path[1:], cmp.Or(s.secret, secretOf(provider)), s.settings)
 		}
 	}
 	if s.console {

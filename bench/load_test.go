@@ -41,6 +41,8 @@ type traffic struct {
 	orderSize int
 	// notices, if set, are sent in turn about each payment.
 	notices []string
+	// live sends real money, not tests.
+	live bool
 	// api learns of each payment.
 	api hooktest.Learner
 }
@@ -65,7 +67,7 @@ func (tr traffic) requests(b *testing.B, n int, urls ...string) (first uint64, r
 	sender.API = tr.api
 	first = serial.Add(uint64(n)) - uint64(n) + 1
 	for i := range uint64(n) {
-		event, p := sender.Events()[0].Name, hooktest.Payment{Seed: first + i, Reference: fmt.Sprintf("%016x", rand.Uint64()), Time: time.Now()}
+		event, p := sender.Events()[0].Name, hooktest.Payment{Seed: first + i, Reference: fmt.Sprintf("%016x", rand.Uint64()), Time: time.Now(), Live: tr.live}
 		switch {
 		case tr.orderSize > 0:
 			p.Serial, p.Refund = int(i)%tr.orderSize, 1

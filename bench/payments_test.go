@@ -1,9 +1,12 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -39,7 +42,7 @@ func BenchmarkPayments(b *testing.B) {
 		api := &hooktest.API{}
 		standIn := httptest.NewServer(api)
 		b.Cleanup(standIn.Close)
-		g := setup{traffic: traffic{api: api}, defaults: true, console: true, settings: watchedOrders(b)}.start(b, shop)
+		g := setup{traffic: traffic{api: api, live: true, secret: "sk_live_benchmark"}, defaults: true, console: true, settings: watchedOrders(b)}.start(b, shop)
 		defer g.remove()
 		g.deliver(b, shop, n, g.urls()...)
 		// The stand-in knows each payment before its webhook is sent, so an earlier poll would recover it.
@@ -54,27 +57,50 @@ func BenchmarkPayments(b *testing.B) {
 }
 
 func (g *gateway) paymentQuestions(n int) (sides []side) {
-	var page ops.DiscrepancyPage
-	testenv.WaitFor(g.b, "a discrepancy", func() bool {
-		return g.Get("/hookporter/discrepancies", &page) == http.StatusOK && len(page.Discrepancies) > 0
-	})
-	reference := page.Discrepancies[0].Reference
-	add := func(name string, run func() float64) {
-		sides = append(sides, side{fmt.Sprintf("%s, %d payments", name, n), run})
-	}
-	for _, path := range []string{"status", "discrepancies", "orders/" + reference, "search?q=" + reference, "payments", "payments/totals"} {
-		add("API: "+path, func() float64 { return g.ask(question{path, g.apiURL() + path}) })
-	}
-	for _, path := range []string{"", "discrepancies", "order?reference=" + reference, "payments", "payments.csv"} {
-		add("console: /"+path, func() float64 { return g.ask(question{path, g.consoleURL() + path}) })
-	}
-	for _, command := range []string{"status", "discrepancies", "order " + reference, "payments", "export", "doctor", "reconcile --since 1h"} {
-		add("command: "+command, func() float64 {
-			start := time.Now()
-			result := g.Run(strings.Fields("hookporter " + command)...)
-			require.NotEmpty(g.b, result.Stdout, result.Stderr) // some exit with 1 while a discrepancy is open
-			return time.Since(start).Seconds() * 1000
+	// Each call gives an open one, as some questions close theirs.
+	open := func() ops.Discrepancy {
+		var page ops.DiscrepancyPage
+		testenv.WaitFor(g.b, "a discrepancy", func() bool {
+			return g.Get("/hookporter/discrepancies", &page) == http.StatusOK && len(page.Discrepancies) > 0
 		})
+		return page.Discrepancies[0]
 	}
+	reference := open().Reference
+	// In a question, {id} stands for an open discrepancy's, and {file} for a new path.
+	add := func(through string, run func(string), questions ...string) {
+		for _, q := range questions {
+			sides = append(sides, side{fmt.Sprintf("%s: %s, %d payments", through, q, n), func() float64 {
+				filled := strings.NewReplacer("{id}", open().ID, "{reference}", reference, "{file}", filepath.Join(g.b.TempDir(), "copy")).Replace(q)
+				start := time.Now()
+				run(filled)
+				return time.Since(start).Seconds() * 1000
+			}})
+		}
+	}
+	add("API", func(q string) { g.call(g.apiURL(), q) },
+		"GET status", "GET discrepancies", "GET orders/{reference}", "GET search?q={reference}", "GET payments", "GET payments/totals",
+		"POST discrepancies/{id}/resolve", "POST backup", "POST doctor")
+	add("console", func(q string) { g.call(g.consoleURL(), q) },
+		"GET ", "GET discrepancies", "GET order?reference={reference}", "GET search?q={reference}", "GET payments", "GET payments.csv",
+		"POST discrepancies/{id}/resolve")
+	command := func(q string) {
+		result := g.Run(strings.Fields("hookporter " + q)...)
+		require.NotEmpty(g.b, result.Stdout, result.Stderr) // some exit with 1 while a discrepancy is open
+	}
+	add("command", command, "status", "discrepancies", "order {reference}", "search {reference}", "payments", "export", "resolve {id}",
+		"backup {file}", "doctor", "reconcile --since 1h", "erase --reference {reference}")
+	add("API", func(q string) { g.call(g.apiURL(), q) }, "POST endpoints/hook/reconcile?since=1h", "POST erase?reference={reference}")
 	return sides
+}
+
+// call takes a method and a path, and reads the whole answer.
+func (g *gateway) call(base, request string) {
+	method, path, _ := strings.Cut(request, " ")
+	r, err := http.NewRequest(method, base+path, nil)
+	require.NoError(g.b, err)
+	response, err := http.DefaultClient.Do(r)
+	require.NoError(g.b, err)
+	body, err := io.ReadAll(response.Body)
+	require.NoError(g.b, errors.Join(err, response.Body.Close()))
+	require.Equal(g.b, http.StatusOK, response.StatusCode, "%s: %.200s", request, body)
 }

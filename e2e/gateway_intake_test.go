@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -272,12 +271,9 @@ func TestStoreThatIsDownAnswers503OnWebhooksOnly(t *testing.T) {
 	assert.NotContains(t, c.Logs()+answer.Body, "hunter2")
 }
 
-func TestDocumentedFilterKeepsTheSecretOutOfCaddysDebugLog(t *testing.T) {
+func TestSecretStaysOutOfCaddysDebugLog(t *testing.T) {
 	t.Parallel()
-	docs, err := os.ReadFile(testenv.Path(t, "docs", "configuration.md"))
-	require.NoError(t, err)
-	filter := regexp.MustCompile(`(?s)\tlog default \{.*?\n\t\}`).Find(docs)
-	c := testenv.StartCaddy(t, block("", "debug", string(filter))+
+	c := testenv.StartCaddy(t, block("", "debug")+
 		site(block("hookporter /hook flutterwave", "secret {env.HASH}", "confirm off"), phpUpstream(t)),
 		testenv.Env{"HASH": testenv.FlutterwaveSecret})
 	awaitState(t, c, sendNew(t, noticeOf(t, senderOf(t, "flutterwave"), "payment.succeeded"), c.URL+"/hook"), "delivered")
