@@ -103,7 +103,7 @@ func rest(ctx context.Context, d time.Duration) (stillOpen bool) {
 
 // keepIndex rests as long as it has worked, and does nothing during a flood.
 func (o *operator) keepIndex(ctx context.Context) {
-	var counted time.Time
+	counted := time.Now()
 	var events int64
 	var failing bool
 	for gap := indexEvery; rest(ctx, gap); {
@@ -116,7 +116,7 @@ func (o *operator) keepIndex(ctx context.Context) {
 		}) != nil {
 			continue // the engine reports a store that is down
 		}
-		flood := !counted.IsZero() && float64(events-before) > floodRate*max(start.Sub(counted), time.Second/10).Seconds()
+		flood := float64(events-before) > floodRate*max(start.Sub(counted), time.Second/10).Seconds()
 		if counted = start; flood {
 			continue
 		}

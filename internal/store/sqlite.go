@@ -28,8 +28,8 @@ var sqlite = &dialect{
 		version_id INTEGER NOT NULL, is_applied INTEGER NOT NULL, tstamp TIMESTAMP DEFAULT (datetime('now')))`,
 }
 
-// writerCache holds the inner pages of the indexes of a few million events.
-const writerCache = "PRAGMA cache_size = -6000"
+// writerCache holds the inner pages of the indexes of a million events. The driver takes twice as much memory for it.
+const writerCache = "PRAGMA cache_size = -2000"
 
 // sqliteDatabase has one writer. The transactions of endpoints that wait for it together share a commit.
 type sqliteDatabase struct {

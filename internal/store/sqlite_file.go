@@ -103,6 +103,7 @@ func (f *sqliteFile) dsn() string {
 		"fullfsync(ON)", // on macOS, fsync alone stops at the drive's cache
 		"secure_delete(ON)",
 		"temp_store(MEMORY)",
+		"cache_size(-256)", // a reader's is emptied by every commit
 		"journal_size_limit(134217728)",
 		"wal_autocheckpoint(32000)", // only if the checkpointer falls behind
 	}}
