@@ -25,8 +25,8 @@ import (
 )
 
 const (
-	// cachedKeys is enough for the retries that follow close on an event.
-	cachedKeys = 8192
+	// cachedKeys take 2 MB, and cover the resends that follow a flood.
+	cachedKeys = 50_000
 	// lastWriteLimit is how long Close waits for the store after the attempts have had their time.
 	lastWriteLimit = 2 * time.Second
 )
