@@ -129,7 +129,9 @@ func (d *postgresDatabase) tryWrite(ctx context.Context, endpoint string, work f
 	}
 	defer writer.close(false)
 	// A cycle's statements are few and always the same, and cost the server more to plan than to run.
-	writer.conn = postgresConn{pooled: writer.pooled, settings: d.settings, prepares: true}
+	if prepared := preparedOn(writer.pooled); prepared != nil {
+		writer.conn, writer.chunkRows = postgresConn{writer.pooled, d.settings, prepared}, preparedRows
+	}
 	writer.queueAll(postgres.beginWrite)
 	rows := newCache()
 	if left, ok := d.caches.LoadAndDelete(endpoint); ok {

@@ -18,8 +18,8 @@ import (
 type postgresConn struct {
 	pooled   *sql.Conn
 	settings string
-	// prepares says to keep statements on the server, where the connection allows that.
-	prepares bool
+	// prepared is nil where statements are sent unnamed, and so leave nothing on the server.
+	prepared *preparedStatements
 }
 
 var allBinary = []int16{pgtype.BinaryFormatCode}
@@ -33,17 +33,13 @@ func (c postgresConn) send(ctx context.Context, statements []statement) error {
 		}
 		statements = slices.Insert(statements, at, statement{sqlText: sqlText{query: c.settings}})
 	}
+	if begins && c.prepared.plansAreOld() {
+		statements = append(statements, statement{sqlText: sqlText{query: "DISCARD PLANS"}})
+	}
 	return c.pooled.Raw(func(raw any) error {
 		conn := raw.(*stdlib.Conn).Conn()
-		var prepared *preparedStatements
-		if c.prepares {
-			prepared = preparedOn(conn.PgConn())
-		}
-		if begins && prepared.plansAreOld() {
-			statements = append(statements, statement{sqlText: sqlText{query: "DISCARD PLANS"}})
-		}
 		pipeline := conn.PgConn().StartPipeline(ctx)
-		err := sendAll(pipeline, conn.TypeMap(), prepared, statements)
+		err := sendAll(pipeline, conn.TypeMap(), c.prepared, statements)
 		if err == nil {
 			err = scanAll(pipeline, conn.TypeMap(), statements)
 		}

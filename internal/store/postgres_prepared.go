@@ -2,15 +2,17 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"encoding/binary"
 	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
 )
 
 const (
-	// preparedRows and preparedLimit bound what a connection keeps in the server's memory.
+	// Each count of rows makes another statement, so these two bound what a connection keeps in the server's memory.
 	preparedRows  = 16
 	preparedLimit = 256
 	// planAge is short, as a plan that was made for an empty table may be slow once a flood has filled it.
@@ -41,14 +43,18 @@ func allowPreparing(ctx context.Context, conn *pgconn.PgConn) error {
 	return result.Err
 }
 
-func preparedOn(conn *pgconn.PgConn) *preparedStatements {
-	prepared, _ := conn.CustomData()[preparedData].(*preparedStatements)
+func preparedOn(pooled *sql.Conn) (prepared *preparedStatements) {
+	// A connection that cannot be reached here fails its first statement too.
+	_ = pooled.Raw(func(raw any) error {
+		prepared, _ = raw.(*stdlib.Conn).Conn().PgConn().CustomData()[preparedData].(*preparedStatements)
+		return nil
+	})
 	return prepared
 }
 
 // name gives that of a statement, and whether it is yet to be prepared. It is empty for one that is not to be kept.
 func (p *preparedStatements) name(text sqlText, oids []uint32) (name string, isNew bool) {
-	if p == nil || text.rows > preparedRows {
+	if p == nil {
 		return "", false
 	}
 	types := make([]byte, 0, 4*len(oids))

@@ -49,6 +49,8 @@ type session struct {
 	pooled  *sql.Conn
 	conn    conn
 	dialect *dialect
+	// chunkRows is the most rows of a bulk that one statement has.
+	chunkRows int
 	// tripLimit, if set, bounds each round trip.
 	tripLimit     time.Duration
 	queued        []statement
@@ -62,7 +64,7 @@ func (s *Store) connect(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the store: %w", err)
 	}
-	return &session{ctx: ctx, pooled: pooled, conn: s.adapt(pooled), dialect: s.dialect}, nil
+	return &session{ctx: ctx, pooled: pooled, conn: s.adapt(pooled), dialect: s.dialect, chunkRows: s.dialect.rowsPerStatement}, nil
 }
 
 func (s *session) fail(err error) {
@@ -126,13 +128,13 @@ func (s *session) queueAll(script string) {
 	}
 }
 
-// queueBulk queues b over the rows laid end to end in args, in as few statements as the dialect likes.
+// queueBulk queues b over the rows laid end to end in args.
 func (s *session) queueBulk(b *bulk, args []any, scan func(row) error) {
 	if len(args) == 0 {
 		return
 	}
 	width := strings.Count(b.row, "?")
-	for chunk := range slices.Chunk(args, width*s.dialect.rowsPerStatement) {
+	for chunk := range slices.Chunk(args, width*s.chunkRows) {
 		s.queued = append(s.queued, statement{sqlText{bulk: b, rows: len(chunk) / width}, chunk, scan})
 	}
 }
