@@ -41,16 +41,17 @@ func loseCommitAnswers(t *testing.T, database string, every int64) (relayed stri
 		}
 		defer func() { _ = upstream.Close() }()
 		go func() {
-			_, _ = io.Copy(client, upstream)
-			_ = client.Close() // a cancel request waits for this
+			_, _ = io.Copy(upstream, client)
+			_ = upstream.Close()
 		}()
 		for buffer := make([]byte, 1<<16); ; {
-			n, err := client.Read(buffer)
-			if bytes.Contains(buffer[:n], []byte("COMMIT\x00")) && bytes.Contains(buffer[:n], []byte("UPDATE hookporter_endpoints")) && commits.Add(1)%every == 0 {
+			n, err := upstream.Read(buffer)
+			// A transaction that writes ends by updating its endpoint's row.
+			if bytes.Contains(buffer[:n], []byte("COMMIT\x00")) && bytes.Contains(buffer[:n], []byte("UPDATE 1\x00")) && commits.Add(1)%every == 0 {
 				cuts.Add(1)
-				_ = client.Close()
+				return
 			}
-			if _, _ = upstream.Write(buffer[:n]); err != nil {
+			if _, _ = client.Write(buffer[:n]); err != nil {
 				return
 			}
 		}
