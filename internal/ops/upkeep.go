@@ -16,7 +16,7 @@ import (
 const (
 	refusalsEvery = 500 * time.Millisecond
 	indexEvery    = 2 * time.Second
-	// floodRate is the events a second above which the index waits, and intake has the store to itself.
+	// floodRate is the arrivals or deliveries a second above which the index waits, and they have the store to themselves.
 	floodRate = 300
 	// catchUpLimit is how long a question that needs the whole index waits for it.
 	catchUpLimit = 30 * time.Second
@@ -104,19 +104,20 @@ func rest(ctx context.Context, d time.Duration) (stillOpen bool) {
 // keepIndex rests as long as it has worked, and does nothing during a flood.
 func (o *operator) keepIndex(ctx context.Context) {
 	counted := time.Now()
-	var events int64
+	var arrived, delivered int64
 	var failing bool
 	for gap := indexEvery; rest(ctx, gap); {
-		start, before := time.Now(), events
+		start, arrivedBefore, deliveredBefore := time.Now(), arrived, delivered
 		var behind []string
 		if gap = indexEvery; o.store.Read(ctx, func(v *store.View) {
 			if behind = v.Unindexed(); len(behind) > 0 {
-				events, _ = v.Count(store.Selection{})
+				arrived, _ = v.Count(store.Selection{})
+				delivered, _ = v.Count(store.Selection{State: event.Delivered})
 			}
 		}) != nil {
 			continue // the engine reports a store that is down
 		}
-		flood := float64(events-before) > floodRate*max(start.Sub(counted), time.Second/10).Seconds()
+		flood := float64(max(arrived-arrivedBefore, delivered-deliveredBefore)) > floodRate*max(start.Sub(counted), time.Second/10).Seconds()
 		if counted = start; flood {
 			continue
 		}
