@@ -26,8 +26,8 @@ const (
 	maxRetryAfter = time.Hour
 	// unixTimes is where a number of seconds stops being a wait: some APIs send the time instead.
 	unixTimes = 365 * 24 * time.Hour
-	// idleConnections covers the checks that an endpoint runs at once.
-	idleConnections = 8
+	// idleConnections covers the checks and the readings of statuses that an endpoint runs at once.
+	idleConnections = 32
 )
 
 // Client fetches JSON with credentials.
