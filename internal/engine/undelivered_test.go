@@ -250,7 +250,7 @@ func TestRecoveredPaymentIsOnlyAMissedWebhook(t *testing.T) {
 
 func TestOutageOfManyPaymentsSendsNoAlertForEach(t *testing.T) {
 	fastForward(t, func(t *testing.T, r *rig) {
-		const n = 500
+		const n = ops.MaxLimit + 1
 		shop := r.watch(alertOnly)
 		r.shopAlways(unreachable)
 		for i := range n {
@@ -260,7 +260,13 @@ func TestOutageOfManyPaymentsSendsNoAlertForEach(t *testing.T) {
 		time.Sleep(pastStalled + time.Minute)
 		page, err := r.Discrepancies(t.Context(), ops.DiscrepancyFilter{Kind: undelivered, Limit: ops.MaxLimit})
 		require.NoError(t, err)
-		assert.Len(t, page.Discrepancies, n)
+		assert.Len(t, page.Discrepancies, ops.MaxLimit)
+		page, err = r.Discrepancies(t.Context(), ops.DiscrepancyFilter{Kind: undelivered, Cursor: page.Next})
+		require.NoError(t, err)
+		require.Len(t, page.Discrepancies, 1)
+		orders, err := r.Orders(t.Context(), page.Discrepancies[0].Reference, "")
+		require.NoError(t, err)
+		assert.Equal(t, page.Discrepancies, orders[0].Discrepancies, "an order shows its own, however many are newer")
 
 		r.shopDoes(shop.marksPaid(accepts))
 		r.openAfter(time.Minute)

@@ -165,11 +165,8 @@ func (o *operator) Reconcile(ctx context.Context, name string, options reconcile
 	}
 }
 
-// discrepanciesOf gives those about some events, among their endpoint's newest open ones.
-func (o *operator) discrepanciesOf(v *store.View, endpoint string, events []*event.Event) []Discrepancy {
-	ids := store.IDsOf(events)
-	open := v.OpenDiscrepancies(func(name string, _ discrepancy.Kind) bool { return name == endpoint }, math.MaxInt64, MaxLimit)
-	return o.describeDiscrepancies(v, slices.DeleteFunc(open, func(d *discrepancy.Discrepancy) bool { return !slices.Contains(ids, d.Event) })...)
+func (o *operator) discrepanciesOf(v *store.View, events []*event.Event) []Discrepancy {
+	return o.describeDiscrepancies(v, v.DiscrepanciesAbout(store.IDsOf(events))...)
 }
 
 func (s *EndpointStatus) addReconciling(facts endpointFacts) {

@@ -130,7 +130,7 @@ func (o *operator) Event(ctx context.Context, text string) (Detail, error) {
 			return
 		}
 		detail.Event, detail.Revision = withReceipts(v, events)[0], events[0].OtherSteps
-		detail.Discrepancies = o.discrepanciesOf(v, detail.Endpoint, events)
+		detail.Discrepancies = o.discrepanciesOf(v, events)
 		detail.LastDuplicateAt = v.Duplicates(id)[id].Last.UTC()
 		requests := v.WantRequests(id)
 		v.Fetch()

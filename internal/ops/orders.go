@@ -96,7 +96,7 @@ func (o *operator) Orders(ctx context.Context, reference, endpoint string) ([]Or
 			events := v.Select(store.Selection{Order: found.ID, Limit: orderEvents})
 			slices.Reverse(events)
 			order := describeOrder(v, found, reference)
-			order.Events, order.Discrepancies = withReceipts(v, events), o.discrepanciesOf(v, order.Endpoint, events)
+			order.Events, order.Discrepancies = withReceipts(v, events), o.discrepanciesOf(v, events)
 			orders = append(orders, order)
 		}
 	})

@@ -19,9 +19,11 @@ const selectDiscrepancy = `SELECT name, endpoint, kind, state, id, due, content 
 
 var (
 	selectDiscrepancies = &bulk{selectDiscrepancy + `WHERE name IN (`, "?", ")"}
+	selectAboutEvents   = &bulk{selectDiscrepancy + `WHERE state = 'open' AND event_id IN (`, "?", ")"}
 	deleteDiscrepancies = &bulk{`DELETE FROM hookporter_discrepancies WHERE name IN (`, "?", ")"}
-	saveDiscrepancies   = &bulk{`INSERT INTO hookporter_discrepancies (name, endpoint, kind, state, id, due, content) VALUES`, "(?,?,?,?,?,?,?)",
-		`ON CONFLICT (name) DO UPDATE SET kind = excluded.kind, state = excluded.state, id = excluded.id, due = excluded.due, content = excluded.content`}
+	saveDiscrepancies   = &bulk{`INSERT INTO hookporter_discrepancies (name, endpoint, kind, state, id, event_id, due, content) VALUES`, "(?,?,?,?,?,?,?,?)",
+		`ON CONFLICT (name) DO UPDATE SET kind = excluded.kind, state = excluded.state, id = excluded.id,
+		event_id = excluded.event_id, due = excluded.due, content = excluded.content`}
 )
 
 // storedDiscrepancy is one that a transaction has asked for.
@@ -117,7 +119,8 @@ func (tx *Tx) flushDiscrepancies() {
 	for _, name := range slices.Sorted(maps.Keys(tx.discrepancies)) {
 		switch d := tx.discrepancies[name]; {
 		case d.unsaved && d.State != discrepancy.Closed:
-			saved = append(saved, []byte(name), d.Endpoint, string(d.Kind), string(d.State), int64(d.ID), micros(d.Due), tx.encode(&d.Discrepancy))
+			saved = append(saved, []byte(name), d.Endpoint, string(d.Kind), string(d.State), int64(d.ID), int64(d.Event),
+				micros(d.Due), tx.encode(&d.Discrepancy))
 		case d.unsaved && d.inStore:
 			deleted = append(deleted, []byte(name))
 		}
@@ -159,6 +162,16 @@ func (v *View) OpenDiscrepancies(wanted func(endpoint string, kind discrepancy.K
 		}
 	}
 	v.Fetch()
-	slices.SortFunc(found, func(a, b *discrepancy.Discrepancy) int { return cmp.Compare(b.ID, a.ID) })
+	slices.SortFunc(found, newestFirst)
 	return found[:min(len(found), limit)]
 }
+
+// DiscrepanciesAbout gives the open ones that name any of the events, newest first.
+func (v *View) DiscrepanciesAbout(ids []event.ID) (found []*discrepancy.Discrepancy) {
+	v.queueBulk(selectAboutEvents, idArgs(ids), scanDiscrepancies(func(d *discrepancy.Discrepancy) { found = append(found, d) }))
+	v.Fetch()
+	slices.SortFunc(found, newestFirst)
+	return found
+}
+
+func newestFirst(a, b *discrepancy.Discrepancy) int { return cmp.Compare(b.ID, a.ID) }

@@ -187,6 +187,7 @@ func TestNoQueryScansOrSortsAGrowingTable(t *testing.T) {
 		tx.FindOrders("name")
 		tx.Select(Selection{State: event.Pending, Limit: 1})
 		tx.Steps(1)
+		tx.DiscrepanciesAbout([]event.ID{1})
 		tx.removeRequests([]event.ID{1, 2})
 		tx.expireKeysAndHours()
 		tx.Fetch()
@@ -199,7 +200,7 @@ func TestNoQueryScansOrSortsAGrowingTable(t *testing.T) {
 			for rows.Next() {
 				var plan string
 				require.NoError(t, rows.Scan(new(sql.RawBytes), new(sql.RawBytes), new(sql.RawBytes), &plan))
-				assert.NotRegexp(t, `SCAN hookporter_(events|requests|keys|ledger|steps)|TEMP B-TREE`, plan, query)
+				assert.NotRegexp(t, `SCAN hookporter_(events|requests|keys|ledger|steps|discrepancies)|TEMP B-TREE`, plan, query)
 				plans++
 			}
 			require.NoError(t, errors.Join(rows.Err(), rows.Close()))
