@@ -30,6 +30,9 @@ func (w *work) none() bool {
 	return len(w.arrivals)+len(w.reports)+len(w.duplicates)+len(w.jobs) == 0 && !w.due && !w.leaving
 }
 
+// fromTasks counts the reports, and the jobs too, as a task that waits for one cannot report before the next cycle.
+func (w *work) fromTasks() int { return len(w.reports) + len(w.jobs) }
+
 func (w *work) addDuplicates(id event.ID, seen int64) {
 	if w.duplicates == nil {
 		w.duplicates = map[event.ID]int64{}
@@ -60,7 +63,7 @@ func newInbox() *inbox {
 // post adds work and asks for a cycle. It reports false if there will be none.
 func (in *inbox) post(add func(*work)) bool {
 	return in.keep(func(w *work) {
-		if add(w); len(w.reports) >= in.wanted {
+		if add(w); w.fromTasks() >= in.wanted {
 			signal(in.posted)
 		}
 	})
@@ -70,7 +73,7 @@ func (in *inbox) post(add func(*work)) bool {
 func (in *inbox) postSoon(add func(*work), lag time.Duration) {
 	in.keep(func(w *work) {
 		add(w)
-		if in.wanted > 0 && len(w.reports) >= in.wanted {
+		if in.wanted > 0 && w.fromTasks() >= in.wanted {
 			signal(in.posted)
 		} else if in.lag == 0 || lag < in.lag {
 			in.lag = lag
@@ -85,7 +88,7 @@ func (in *inbox) gather(reports int, limit time.Duration) {
 		return
 	}
 	in.mu.Lock()
-	enough := len(in.work.reports) >= reports
+	enough := in.work.fromTasks() >= reports
 	if !enough {
 		in.wanted = reports
 		select {
