@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/klauspost/compress/s2"
 
@@ -115,12 +116,22 @@ func (tx *Tx) flushRequests() {
 		if body == nil {
 			body = []byte{} // nil would be NULL
 		} else if len(body) > compressAbove {
-			fullSize, body = int64(len(body)), s2.Encode(nil, body)
+			fullSize, body = int64(len(body)), compress(body)
 		}
 		args = append(args, int64(id), requestHead(tx.sealed(r)), body, fullSize)
 		tx.bytes += len(body)
 	}
 	tx.changeBulk(insertRequests, args)
+}
+
+// compressing has buffers to compress into, as each must be as large as the body while the result is far smaller.
+var compressing = sync.Pool{New: func() any { return new([]byte) }}
+
+func compress(body []byte) []byte {
+	buffer := compressing.Get().(*[]byte)
+	defer compressing.Put(buffer)
+	*buffer = s2.Encode((*buffer)[:cap(*buffer)], body)
+	return slices.Clone(*buffer)
 }
 
 // decompress takes a body with its row's full_size, which only a compressed one has.
