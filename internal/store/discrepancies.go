@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"database/sql"
 	_ "embed"
-	"encoding/json"
 	"maps"
 	"slices"
 
@@ -41,7 +40,7 @@ func scanDiscrepancies(found func(*discrepancy.Discrepancy)) func(row) error {
 			return err
 		}
 		d.Name, d.Due = string(name), timeOf(due)
-		err := json.Unmarshal(content, &d)
+		err := decode(content, &d)
 		found(&d)
 		return err
 	}

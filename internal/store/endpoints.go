@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"strconv"
 	"strings"
 	"time"
@@ -171,7 +170,7 @@ func (v *View) scanEndpoint(r row) error {
 		return err
 	}
 	v.endpoints[name] = newEndpoint()
-	return json.Unmarshal(state, v.endpoints[name])
+	return decode(state, v.endpoints[name])
 }
 
 // Endpoints gives the state of every endpoint that has one.

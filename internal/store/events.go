@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -95,7 +94,7 @@ func (v *View) scanEventsTo(found *[]*event.Event) func(row) error {
 			// After a restore, another event may have had this id.
 			if earlier := v.earlier.events[e.ID]; earlier != nil && earlier.Received.Equal(e.Received) && bytes.Equal(earlier.progress, progress) {
 				e.Content, e.Progress = earlier.Content, earlier.Progress
-			} else if err := errors.Join(json.Unmarshal(content, &e.Content), json.Unmarshal(progress, &e.Progress)); err != nil {
+			} else if err := errors.Join(decode(content, &e.Content), decode(progress, &e.Progress)); err != nil {
 				return fmt.Errorf("reading event %s: %w", e.ID, err)
 			}
 			e.countedState, e.countedQueue = e.State(), QueueOf(&e.Event)

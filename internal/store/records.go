@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -55,7 +54,7 @@ func (v *View) wantRecords(keys []string) bool {
 			return nil
 		}
 		record.encoded = encoded
-		return json.Unmarshal(encoded, &record.Record)
+		return decode(encoded, &record.Record)
 	})
 	return len(missing) > 0
 }

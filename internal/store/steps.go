@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 
 	"github.com/hookporter/hookporter/internal/event"
@@ -36,7 +35,7 @@ func (v *View) Steps(id event.ID) (steps []event.Step) {
 		if err := r.Scan(&encoded, &step.Reply); err != nil {
 			return err
 		}
-		err := json.Unmarshal(encoded, &step)
+		err := decode(encoded, &step)
 		steps = append(steps, step)
 		return err
 	}, int64(id))

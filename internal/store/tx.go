@@ -1,7 +1,6 @@
 package store
 
 import (
-	"encoding/json"
 	"strings"
 	"time"
 
@@ -86,12 +85,6 @@ func (tx *Tx) changeBulk(b *bulk, args []any) {
 		tx.rows += len(args) / strings.Count(b.row, "?")
 		tx.queueBulk(b, args, nil)
 	}
-}
-
-func (tx *Tx) encode(value any) []byte {
-	data, err := json.Marshal(value)
-	tx.fail(err)
-	return data
 }
 
 func (tx *Tx) flush() {
