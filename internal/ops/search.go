@@ -16,6 +16,8 @@ const (
 	searchEvents = 50
 	// searchCatchUp is how long a search helps the index along, where that is too far behind for it.
 	searchCatchUp = 2 * time.Second
+	// mostToCatchUp is more events than that time is enough for, so that waiting would be no use.
+	mostToCatchUp = 40_000
 )
 
 // Results is what a search found, the best matches first.
@@ -39,6 +41,17 @@ func (o *operator) Search(ctx context.Context, text string) (Results, error) {
 	}
 	results, err := o.search(ctx, text)
 	if err != nil || !results.Incomplete {
+		return results, err
+	}
+	var behind int64
+	if err := o.store.Read(ctx, func(v *store.View) {
+		for _, endpoint := range v.Unindexed() {
+			if o.scope.Has(endpoint) {
+				events, _ := v.Count(store.Selection{Endpoint: endpoint, After: v.Indexed(endpoint), Limit: mostToCatchUp})
+				behind += events
+			}
+		}
+	}); err != nil || behind >= mostToCatchUp {
 		return results, err
 	}
 	catchingUp, cancel := context.WithTimeout(ctx, searchCatchUp)
