@@ -82,14 +82,12 @@ func (tx *Tx) flushKeys() {
 		if !key.unsaved {
 			continue
 		}
-		var expires, copies any
-		if !key.Expires.IsZero() {
-			expires = key.Expires.UnixMicro()
-		}
+		expires := sql.NullInt64{Int64: micros(key.Expires), Valid: !key.Expires.IsZero()}
+		var copies []byte
 		if len(key.Copies) > 0 {
-			encoded, err := binary.Append(nil, binary.BigEndian, key.Copies)
+			var err error
+			copies, err = binary.Append(nil, binary.BigEndian, key.Copies)
 			tx.fail(err)
-			copies = encoded
 		}
 		if key.inStore {
 			replacements = append(replacements, []byte(name), int64(key.Event), expires, copies)

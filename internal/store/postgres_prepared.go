@@ -28,6 +28,7 @@ type preparedStatements struct {
 	planned time.Time
 }
 
+// preparedKey has the parameters' types, so a NULL should be given with its type: a bare nil makes another statement.
 type preparedKey struct {
 	sqlText
 	types string

@@ -112,11 +112,11 @@ func (tx *Tx) flushRequests() {
 	for _, id := range slices.Sorted(maps.Keys(tx.newRequests)) {
 		r := tx.newRequests[id]
 		body := r.Body
-		var fullSize any
+		var fullSize sql.NullInt64
 		if body == nil {
 			body = []byte{} // nil would be NULL
 		} else if len(body) > compressAbove {
-			fullSize, body = int64(len(body)), compress(body)
+			fullSize, body = sql.NullInt64{Int64: int64(len(body)), Valid: true}, compress(body)
 		}
 		args = append(args, int64(id), requestHead(tx.sealed(r)), body, fullSize)
 		tx.bytes += len(body)

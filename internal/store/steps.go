@@ -12,7 +12,7 @@ var insertSteps = &bulk{`INSERT INTO hookporter_steps (event_id, slot, step, rep
 
 // AddStep adds to an event's history.
 func (tx *Tx) AddStep(id event.ID, step *event.Step) {
-	var reply any
+	var reply []byte
 	if len(step.Reply) > 0 {
 		reply = step.Reply
 	}
