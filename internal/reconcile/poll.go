@@ -99,8 +99,9 @@ func (r Reconciler) holding(ctx context.Context, e *endpoint.Endpoint, scheduled
 	<-kept
 
 	// A reload ends ctx, and the next config's poll should not have to wait for the hold to run out.
-	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), holdTime)
 	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })()
 	return 0, r.Engine.ChangePolling(ending, e.Name, func(p engine.Polling) bool {
 		if p.Holder != holder {
 			return false
