@@ -38,7 +38,7 @@ func isOwed(e *event.Event) bool {
 func (d *Discrepancy) AwaitDelivery(e *event.Event, reference string, money ledger.Money, since, reportAt time.Time) {
 	inDoubt := e.Doubted || !e.ShopBusyUntil.IsZero()
 	switch {
-	case !isOwed(e) || money.NoneLeft:
+	case !isOwed(e):
 	case reference == "" && e.NoOrder && e.Cleared == event.TaskOrder: // it passed as a payment that is not the shop's
 	case d.State == Closed && (inDoubt || !money.ShopHas):
 		d.Kind, d.State, d.Due = UndeliveredPayment, Watching, reportAt
@@ -79,6 +79,9 @@ func (d *Discrepancy) readBeforeDelivery(r Reading) (o Outcome) {
 	switch {
 	case r.paid():
 		return d.readPaid(r)
+	case r.Money.NoneLeft && owed >= 0:
+		// The watch rests until more news of the money comes, as a refund can fail and a lost dispute be won.
+		d.State, d.ID, d.Due = Watching, 0, time.Time{}
 	case r.Money.NoneLeft, owed < 0 && (d.State == Open || !r.anyNotice(isDoubted)):
 		d.Close()
 	case owed >= 0 && !r.failed() && d.timeIsUp(r):

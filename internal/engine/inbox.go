@@ -45,7 +45,7 @@ type inbox struct {
 	mu     sync.Mutex
 	work   work
 	closed bool
-	// wanted is how many reports must be in before a post signals.
+	// wanted is how many reports and jobs must be in before a post signals.
 	wanted int
 	// timer signals after lag, which is zero when it is not set.
 	timer  *time.Timer
@@ -82,7 +82,7 @@ func (in *inbox) postSoon(add func(*work), lag time.Duration) {
 	})
 }
 
-// gather waits, for limit at most, until so many reports are in.
+// gather waits, for limit at most, until so many reports and jobs are in.
 func (in *inbox) gather(reports int, limit time.Duration) {
 	if limit == 0 {
 		return

@@ -119,14 +119,15 @@ func (c *cycle) reviewPayment(e *event.Event, change func(*discrepancy.Discrepan
 // reviewUndelivered follows a payment from its first setback, so that one which goes straight through costs nothing.
 func (c *cycle) reviewUndelivered(before, e *event.Event) {
 	state := e.State()
+	policy, watches := c.watchOf()
 	if ended := state == event.Delivered || state == event.Ignored || e.Phase == event.PhaseHeldByConfirm; ended {
-		// Only an event that a person or a rule has dealt with has such steps. Any other delivery is seen by followPayment.
-		if e.OtherSteps > 0 && state != before.State() && before.Phase != "" {
+		// Only an event that a person or a rule has dealt with has such steps. followPayment keeps the payment's other notices.
+		followed := watches && e.Phase == event.PhaseDelivered && c.referenceOf(e) != ""
+		if e.OtherSteps > 0 && state != before.State() && before.Phase != "" && !followed {
 			c.reviewPayment(e, func(d *discrepancy.Discrepancy) { d.Forget(e, c.tx.Now) })
 		}
 		return
 	}
-	policy, watches := c.watchOf()
 	if !watches || !discrepancy.IsSetback(before, e, c.tx.Now) || e.Cleared < event.TaskConfirm && c.env(e, nil).Confirms {
 		return
 	}
@@ -149,10 +150,10 @@ func (c *cycle) followPayment(e *event.Event, policy checks.Watch, told bool) {
 	}
 }
 
-// readAgain looks at a watched payment now, as its money may have gone back.
+// readAgain looks at a watched payment now, as its money may have gone back, or returned.
 func (c *cycle) readAgain(e *event.Event) {
 	c.reviewPayment(e, func(d *discrepancy.Discrepancy) {
-		if !d.Due.IsZero() {
+		if !d.Due.IsZero() || d.State == discrepancy.Watching {
 			d.Due = c.tx.Now
 		}
 	})

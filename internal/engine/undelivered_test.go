@@ -308,3 +308,50 @@ func TestPaymentThatGoesStraightThroughIsNotLookedUpBeforeItsDelivery(t *testing
 	}
 	assert.Equal(t, trips(nil), trips(&alertOnly), "its arrival, and the end of its check")
 }
+
+func TestPaymentIsUndeliveredAgainWhenItsRefundFails(t *testing.T) {
+	for _, refundedAfter := range []time.Duration{0, pastStalled} {
+		t.Run(refundedAfter.String(), func(t *testing.T) {
+			fastForward(t, func(_ *testing.T, r *rig) {
+				r.watch(alertOnly)
+				r.send(another("pi_1", 500))
+				time.Sleep(refundedAfter)
+				e := refund(verifier.KindRefundSucceeded, "ORD-1", "r", 500)
+				e.Payment, e.Time = "pi_1", time.Now()
+				r.send(e)
+				r.openAfter(2 * pastStalled)
+				e = refund(verifier.KindRefundFailed, "ORD-1", "r", 500)
+				e.Payment, e.Time, e.Stage = "pi_1", time.Now(), verifier.StageBounced
+				r.send(e)
+				r.openAfter(time.Second, undelivered)
+			})
+		})
+	}
+}
+
+func TestUndeliveredPaymentStaysReportedUnderANewName(t *testing.T) {
+	fastForward(t, func(_ *testing.T, r *rig) {
+		r.watch(alertOnly)
+		r.send(another("in_1", 500))
+		r.openAfter(pastStalled, undelivered)
+		renames := notice(verifier.KindOther, "ORD-1", 0)
+		renames.Payment, renames.Alias = "pi_1", "in_1"
+		r.send(renames)
+		r.openAfter(pastStalled, undelivered)
+	})
+}
+
+func TestReleaseOfOneNoticeSettlesThePaymentsOtherDoubts(t *testing.T) {
+	fastForward(t, func(t *testing.T, r *rig) {
+		shop := r.watch(alertOnly)
+		shop.set("ORD-1", "pending")
+		r.shopAlways(delivery.Result{Outcome: event.OutcomeRejected, Reason: "fatal error", Crashed: true})
+		r.send(another("pi_1", 1000))
+		second := r.send(another("pi_1", 1000))
+		r.openAfter(pastStalled, undelivered)
+		r.shopDoes(shop.marksPaid(accepts))
+		r.act(second, "release")
+		r.openAfter(time.Minute)
+		assert.EqualValues(t, 2, r.count(event.Delivered))
+	})
+}

@@ -109,8 +109,7 @@ func (c *cycle) judgeReadings(readings []*reading) {
 			continue
 		}
 		if d.Kind == discrepancy.UndeliveredPayment && d.Name != discrepancy.Name(discrepancy.UnpaidInShop, notices[0], c.ledger.MoneyOf(notices[0]).Name) {
-			d.Close() // a later notice has given the payment its own name, under which it is watched
-			c.tx.SaveDiscrepancy(d, false)
+			c.renameWatch(d, notices)
 			continue
 		}
 		if d.Kind != discrepancy.RefundNotInShop {
@@ -133,6 +132,18 @@ func (c *cycle) judgeReadings(readings []*reading) {
 		for _, e := range outcome.Repeat {
 			c.apply(e, event.Repeat{}, nil)
 		}
+	}
+}
+
+// renameWatch moves the watch of an undelivered payment to the name that a later notice has given it.
+func (c *cycle) renameWatch(d *discrepancy.Discrepancy, notices []*event.Event) {
+	watch := d.Watch
+	d.Close()
+	c.tx.SaveDiscrepancy(d, false)
+	for _, e := range notices {
+		c.reviewPayment(e, func(renamed *discrepancy.Discrepancy) {
+			renamed.AwaitDelivery(e, c.referenceOf(e), c.ledger.MoneyOf(e), watch.From, watch.ReportAt)
+		})
 	}
 }
 

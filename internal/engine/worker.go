@@ -95,7 +95,7 @@ func (w *worker) run() {
 	}
 }
 
-// pace is how many reports a cycle waits for, and for how long at most.
+// pace is how many reports and jobs a cycle waits for, and for how long at most.
 type pace struct {
 	reports int
 	limit   time.Duration
