@@ -3,6 +3,8 @@ package caddymodule
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
+	"errors"
 	"net"
 	"net/http"
 	"net/url"
@@ -198,6 +200,9 @@ func (t *trial) finding(where string, guessedHost bool) doctor.Finding {
 			"A request for %s came back to Hookporter in a loop, and never reached the shop.", where)
 	case t.unhandled:
 		return doctor.Fails(needsUpstream, "Nothing in the site serves %s.", where)
+	case status == 0 && errors.As(t.err, new(*tls.CertificateVerificationError)):
+		return failsForHost("Give reverse_proxy the shop's name as tls_server_name and, if its certificate is not publicly trusted, the authority as tls_trust_pool.",
+			"A request for %s did not reach the shop: %s.", where, explain(t.err))
 	case status == 0 && neverConnected(t.err):
 		return doctor.Fails(startTheShop, "A request for %s did not reach the shop: %s.", where, explain(t.err))
 	case status == 0 && t.aborted && t.err == nil, status == http.StatusForbidden && !fromShop:

@@ -113,6 +113,8 @@ func TestDoctorTellsWhatIsWrongWithARoute(t *testing.T) {
 	require.NoError(t, err)
 	other := testenv.StartCaddy(t, site(endpoint("/other-node", "paystack")), nil)
 	upstream := func(status int) string { return serveOnLoopback(t, answering(status, "")) }
+	untrusted := httptest.NewTLSServer(answering(200, ""))
+	t.Cleanup(untrusted.Close)
 	routes := map[string]struct {
 		handler string
 		result  doctor.Result
@@ -123,6 +125,7 @@ func TestDoctorTellsWhatIsWrongWithARoute(t *testing.T) {
 		"respond":    {"respond %s 200", doctor.Failed, "in the shop's place"},
 		"files":      {"file_server %s", doctor.Failed, "A handler in Caddy refuses"},
 		"down":       {"reverse_proxy %s " + testenv.FreeAddr(t), doctor.Failed, "connection refused"},
+		"untrusted":  {"reverse_proxy %s " + untrusted.URL, doctor.Failed, "unknown authority"},
 		"loop":       {"reverse_proxy %s " + serveOnLoopback(t, httputil.NewSingleHostReverseProxy(front)), doctor.Failed, "in a loop"},
 		"other-node": {"reverse_proxy %s " + other.URL, doctor.Failed, "in a loop"},
 		"503":        {"reverse_proxy %s " + upstream(503), doctor.Failed, "answered 503"},
@@ -141,6 +144,7 @@ func TestDoctorTellsWhatIsWrongWithARoute(t *testing.T) {
 	for name, route := range routes {
 		assertFinding(t, findings[name+" route"], route.result, route.detail)
 	}
+	assert.Contains(t, findings["untrusted route"].Advice, "tls_trust_pool")
 	var status ops.Status
 	c.Get("/hookporter/status", &status)
 	for _, e := range status.Endpoints {
