@@ -100,6 +100,14 @@ func (c *cycle) firstCopy(n *Notice) (first, other event.ID) {
 	return 0, other
 }
 
+// firstCopyOrPair is firstCopy, and for a notice with no copy it takes the listed record that is its other form.
+func (c *cycle) firstCopyOrPair(n *Notice) (first, other event.ID) {
+	if first, other = c.firstCopy(n); first == 0 && other == 0 {
+		first = c.takePair(n, unpairedRecords)
+	}
+	return first, other
+}
+
 // takeKeys notes that a notice counts as an event.
 func (c *cycle) takeKeys(n *Notice, id event.ID, isNew bool) {
 	own := store.Copy{Origin: n.origin(), Event: id}
@@ -150,10 +158,7 @@ func (c *cycle) admitArrivals() {
 
 // admit stores a notice, or finds its first copy.
 func (c *cycle) admit(a *waitingArrival, n *Notice) Receipt {
-	first, other := c.firstCopy(n)
-	if first == 0 && other == 0 {
-		first = c.takePair(n, unpairedRecords)
-	}
+	first, other := c.firstCopyOrPair(n)
 	if first != 0 {
 		c.takeKeys(n, first, false)
 		// Retention may have removed a filtered event's request, and this copy brings it back. Otherwise

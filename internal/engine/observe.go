@@ -52,10 +52,7 @@ func (c *cycle) admitObserved(batch []*Observation) {
 // admitSeen stores one notice of an observation. It gives the event of which that is a duplicate, if it is one.
 func (c *cycle) admitSeen(seen *Observation, i int) (duplicateOf event.ID) {
 	n, to := &seen.Notices[i], seen.Endpoint
-	first, other := c.firstCopy(n)
-	if first == 0 && other == 0 {
-		first = c.takePair(n, unpairedRecords)
-	}
+	first, other := c.firstCopyOrPair(n)
 	e := c.tx.Event(first)
 	switch {
 	case first == 0:
@@ -123,9 +120,7 @@ func (c *cycle) startObservedChecks(due []*event.Event) {
 				continue
 			}
 			if kind := c.apply(e, event.StartObservedCheck{}, nil).Run; kind != event.NoTask {
-				t := &task{kind: kind, worker: c.worker, config: c.config, endpoint: c.endpoint, event: *e, payment: new(c.paymentOf(e))}
-				c.tasks = append(c.tasks, t)
-				c.started[kind]++
+				c.addTask(kind, e)
 			}
 		}
 	}

@@ -121,9 +121,12 @@ func (c *cycle) reviewUndelivered(before, e *event.Event) {
 	state := e.State()
 	policy, watches := c.watchOf()
 	if ended := state == event.Delivered || state == event.Ignored || e.Phase == event.PhaseHeldByConfirm; ended {
-		// Only an event that a person or a rule has dealt with has such steps. followPayment keeps the payment's other notices.
-		followed := watches && e.Phase == event.PhaseDelivered && c.referenceOf(e) != ""
-		if e.OtherSteps > 0 && state != before.State() && before.Phase != "" && !followed {
+		// Only an event that a person or a rule has dealt with has such steps.
+		if e.OtherSteps == 0 || state == before.State() || before.Phase == "" {
+			return
+		}
+		// followPayment keeps the payment's other notices.
+		if followed := watches && e.Phase == event.PhaseDelivered && c.referenceOf(e) != ""; !followed {
 			c.reviewPayment(e, func(d *discrepancy.Discrepancy) { d.Forget(e, c.tx.Now) })
 		}
 		return

@@ -174,12 +174,9 @@ func (c *cycle) start(e *event.Event, front []*event.Event) {
 		return
 	}
 
-	t := &task{kind: kind, worker: c.worker, config: c.config, endpoint: c.endpoint, event: *e, inOutage: start.Outage}
-	t.reference, t.readsFirst, t.wasUnpaid = reference, start.ReadsStatus, !e.UnpaidAt.IsZero()
-	c.tasks = append(c.tasks, t)
-	c.started[kind]++
+	t := c.addTask(kind, e)
+	t.inOutage, t.reference, t.readsFirst, t.wasUnpaid = start.Outage, reference, start.ReadsStatus, !e.UnpaidAt.IsZero()
 	if kind != event.TaskAttempt {
-		t.payment = new(c.paymentOf(e))
 		return
 	}
 	notice := c.ledger.Describe(e)
@@ -191,6 +188,17 @@ func (c *cycle) start(e *event.Event, front []*event.Event) {
 		t.attempt.OrderStatus = string(order.Status())
 	}
 	t.awaited = t.attempt.Relay || len(front) > 0 || start.Outage
+}
+
+// addTask gives a claimed event the task that is to run once the cycle has committed.
+func (c *cycle) addTask(kind event.Task, e *event.Event) *task {
+	t := &task{kind: kind, worker: c.worker, config: c.config, endpoint: c.endpoint, event: *e}
+	if kind != event.TaskAttempt {
+		t.payment = new(c.paymentOf(e))
+	}
+	c.tasks = append(c.tasks, t)
+	c.started[kind]++
+	return t
 }
 
 // paymentOf gives what a check needs to know of an event.

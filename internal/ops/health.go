@@ -7,6 +7,7 @@ import (
 	"github.com/hookporter/hookporter/internal/endpoint"
 	"github.com/hookporter/hookporter/internal/engine"
 	"github.com/hookporter/hookporter/internal/event"
+	"github.com/hookporter/hookporter/internal/reconcile"
 	"github.com/hookporter/hookporter/internal/store"
 )
 
@@ -53,9 +54,6 @@ const (
 	NoRequestYet      = "no_request_yet"
 )
 
-// failedPolls is how many in a row are more than a passing fault of the provider's.
-const failedPolls = 3
-
 // endpointFacts is all that an endpoint's health follows from.
 type endpointFacts struct {
 	*store.Summary
@@ -96,7 +94,7 @@ func (f endpointFacts) conditions() []Condition {
 	}
 	note(open > 0, Condition{Health: HealthAttention, Name: DiscrepanciesOpen, Count: open})
 	polling := f.state.Polling
-	note(served && f.configured.Reconcile != nil && polling.Failures >= failedPolls,
+	note(served && f.configured.Reconcile != nil && polling.Failures >= reconcile.AlertAfter,
 		Condition{Health: HealthAttention, Name: PollsFailed, Count: int64(polling.Failures), Detail: polling.Error})
 	note(f.observes() && pending > 0, Condition{Health: HealthAttention, Name: Suspended, Count: pending})
 	note(!served && pending > 0, Condition{Health: HealthAttention, Name: Unconfigured, Count: pending})

@@ -20,9 +20,10 @@ import (
 const (
 	// holdTime is how long a silent poll keeps other nodes from theirs.
 	holdTime = 15 * time.Second
-	// retryGap is the longest wait after each of the first failures, and alertAfter how many raise an alert.
-	retryGap   = time.Minute
-	alertAfter = 3
+	// retryGap is the longest wait after each of the first failures.
+	retryGap = time.Minute
+	// AlertAfter is how many failures in a row are more than a passing fault of the provider's.
+	AlertAfter = 3
 	alertGap   = time.Hour
 	// A list goes by creation, and a payment can succeed long after that. So each window overlaps
 	// the last, every second one by twice as much, every fourth by four times, and so on.
@@ -59,7 +60,7 @@ func (r Reconciler) Poll(ctx context.Context, e *endpoint.Endpoint, logger *zap.
 
 // untilDue is how long it is until the next poll.
 func untilDue(p engine.Polling, every time.Duration) time.Duration {
-	if p.Failures > 0 && p.Failures < alertAfter {
+	if p.Failures > 0 && p.Failures < AlertAfter {
 		every = min(every, retryGap)
 	}
 	return max(p.Ended.Add(every).Sub(p.Now), p.NotBefore.Sub(p.Now))
@@ -173,9 +174,9 @@ func noteFailure(p engine.Polling, err error) {
 	if refusal, ok := errors.AsType[*lookup.Error](err); ok {
 		p.NotBefore = p.Now.Add(refusal.RetryAfter)
 	}
-	if reason := fmt.Sprintf("%d polls in a row have failed, so missed webhooks are not being found: %s", p.Failures, err); p.Failures == alertAfter {
+	if reason := fmt.Sprintf("%d polls in a row have failed, so missed webhooks are not being found: %s", p.Failures, err); p.Failures == AlertAfter {
 		p.Alert(reason, 0)
-	} else if p.Failures > alertAfter {
+	} else if p.Failures > AlertAfter {
 		p.Alert(reason, alertGap)
 	}
 }

@@ -11,6 +11,8 @@ import (
 )
 
 const (
+	// stripeRefusal is the Stripe plugin's answer to a wrong signature.
+	stripeRefusal = 204
 	// fewTries is how often a plugin is asked about an order that the order check could not find either.
 	fewTries = 5
 	// An answer that may mean an unknown order or a passing fault is retried this often and this long.
@@ -46,13 +48,13 @@ var wooStripe = &Preset{
 	// It records the newest refund of each notice, and never reads the refunded total.
 	needsEach: pattern.List{"charge.refunded"},
 
-	ForgeryStatus: 204, CrashesOnMalformed: true,
+	ForgeryStatus: stripeRefusal, CrashesOnMalformed: true,
 
 	orderID: func(signed verifier.Request, _ *verifier.Event) string { return shopapi.StripeOrderID(signed) },
-	refuses: func(a *Answer) bool { return a.Status == 204 || isPage(a) },
+	refuses: func(a *Answer) bool { return a.Status == stripeRefusal || isPage(a) },
 	Rules: must(Compile(
 		wooPage,
-		Rule{Verdict: Retry, Status: []int{204}, meaning: "WooCommerce Stripe refused the signature, so its webhook secret differs from this endpoint's"},
+		Rule{Verdict: Retry, Status: []int{stripeRefusal}, meaning: "WooCommerce Stripe refused the signature, so its webhook secret differs from this endpoint's"},
 	)),
 }
 

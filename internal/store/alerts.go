@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"encoding/json"
 	"time"
 
 	"github.com/hookporter/hookporter/internal/alert"
@@ -90,7 +89,7 @@ func (s *Store) ClaimAlerts(ctx context.Context) (claimed []alert.Unsent, err er
 			if err := r.Scan(&u.ID, &encoded, &raised, &u.SentTo); err != nil {
 				return err
 			}
-			err := json.Unmarshal(encoded, &u.Alert)
+			err := decode(encoded, &u.Alert)
 			u.Raised = time.UnixMicro(raised)
 			claimed = append(claimed, u)
 			return err

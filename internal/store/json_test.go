@@ -10,6 +10,7 @@ import (
 	"github.com/govalues/decimal"
 	"github.com/stretchr/testify/require"
 
+	"github.com/hookporter/hookporter/internal/alert"
 	"github.com/hookporter/hookporter/internal/discrepancy"
 	"github.com/hookporter/hookporter/internal/event"
 	"github.com/hookporter/hookporter/internal/ledger"
@@ -56,7 +57,7 @@ func fill(r *rand.Rand, v reflect.Value) {
 
 func TestEveryStoredFormIsReadAsItsWriterWouldReadIt(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	for _, form := range []any{event.Content{}, event.Progress{}, event.Step{}, ledger.Record{}, Endpoint{}, discrepancy.Discrepancy{}} {
+	for _, form := range []any{event.Content{}, event.Progress{}, event.Step{}, ledger.Record{}, Endpoint{}, discrepancy.Discrepancy{}, alert.Alert{}} {
 		for range 300 {
 			written, want, got := reflect.New(reflect.TypeOf(form)), reflect.New(reflect.TypeOf(form)), reflect.New(reflect.TypeOf(form))
 			fill(r, written.Elem())
